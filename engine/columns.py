@@ -1,0 +1,36 @@
+"""Compact lists of integers, and how they are stored."""
+
+from array import array
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    _IntArray = array[int]
+else:
+    _IntArray = array  # not subscriptable before Python 3.12
+
+
+class Ints(_IntArray):
+    """A distinct type, so that msgspec can be told how to store it."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, values: Iterable[int] = (), typecode: str = "i") -> Self:
+        return cls(typecode, values)
+
+
+def wide() -> Ints:
+    return Ints("q")
+
+
+def narrow() -> Ints:
+    return Ints("B")
+
+
+def pack(column: Ints) -> tuple[str, memoryview]:
+    return column.typecode, memoryview(column).cast("B")
+
+
+def unpack(_: type, stored: tuple[str, bytes]) -> Ints:
+    return Ints(*stored)

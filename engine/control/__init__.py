@@ -1,0 +1,1 @@
+"""Changing a window: every decision and every text, whoever commits it."""

@@ -1,0 +1,55 @@
+"""What the model is told about its window."""
+
+from collections.abc import Mapping
+
+from ..budget import Budget, charged_from, crossed
+from ..config import Config
+from ..record import Notice
+from ..session import Session
+
+_REMINDER = (
+    "This context window resets in about {n_remaining} tokens. Save now what you will still need, with {notes_tool}: "
+    "decisions, findings and the next step. Then carry on with the task."
+)
+
+
+def claim(config: Config, session: Session, trigger: int) -> list[int]:
+    """The thresholds that are crossed and not yet sent."""
+    window = session.windows[-1]
+    if window.base is None:
+        return []
+    reached = crossed(config.thresholds, session.used, charged_from(config, window.base), trigger)
+    return [percent for percent in reached if percent not in window.sent]
+
+
+def reminder_due(session: Session, budget: Budget, total: int) -> bool:
+    window = session.windows[-1]
+    return bool(budget.lead) and window.base is not None and not window.reminded and total >= budget.remind_from
+
+
+def _reminder(config: Config, left: int, names: Mapping[str, str]) -> str:
+    appends = config.chosen == "handoff" and config.notes_tool_enabled
+    tool = config.notes_tool_name if appends else "context_notes"
+    template = config.reset_reminder_template or _REMINDER
+    return template.replace("{n_remaining}", str(left)).replace("{notes_tool}", names.get(tool, tool))
+
+
+def due(
+    config: Config, session: Session, budget: Budget, total: int, names: Mapping[str, str]
+) -> tuple[str, Notice] | None:
+    """One message for all that is due at this step."""
+    if not config.notice_enabled:
+        return None
+    windows, left = session.windows, max(0, budget.trigger - total)
+    notice = Notice(
+        budget.trigger, claim(config, session, budget.trigger), not windows[-1].announced, reminder_due(session, budget, total)
+    )
+    lines: list[str] = []
+    if notice.opening or notice.sent:
+        previous = f", previous {windows[-2].id}" if len(windows) > 1 else ""
+        used = f"You have used {max(notice.sent)}% of its budget. " if notice.sent else ""
+        lines.append(f"This is context window {len(windows)}. Ids: first {windows[0].id}{previous}, current {windows[-1].id}.")
+        lines.append(f"{used}About {left} tokens are left before it resets.")
+    if notice.reminder:
+        lines.append(_reminder(config, left, names))
+    return ("\n".join(["<context-status>", *lines, "</context-status>"]), notice) if lines else None

@@ -1,0 +1,188 @@
+"""The operator's side: each action is previewed as a request, and sent only once it is confirmed."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..errors import BadInput, NotFound, Refused
+from ..follower import Follower
+from ..recall import loss
+from ..recall.select import items_at
+from ..record import VERSION, Cause, Record, StoredMemo
+from ..session import Anchor, Strategy
+from ..snapshot import shadowed_runs
+from ..text import one_line, plural, short, show_runs
+from ..tokens import tokenizer
+from . import memory
+from .channel import Channel
+from .plan import Planner
+from .request import PATIENCE_SECONDS, Request, new_id
+from .restore import check_fit, quotation, room_left
+from .span import choose_span, history
+
+_LOSSES_SHOWN = 200
+_MEMORY_SHARE = 4
+
+
+class Preview(Struct, frozen=True):
+    request: Request
+    title: str
+    facts: list[tuple[str, str]]
+    """Labelled lines for the confirmation."""
+    text: str = ""
+    editable: bool = False
+    calls_model: bool = False
+    before: int | None = None
+    after: int | None = None
+    span: list[int] = []
+    kept: list[int] = []
+    refusal: str = ""
+    """Why it cannot be sent. A handoff's text can still be copied."""
+
+
+class Operator:
+    def __init__(self, follower: Follower) -> None:
+        self.follower = follower
+
+    @property
+    def channel(self) -> Channel:
+        return self.follower.log.host.channel(self.follower.log)
+
+    def _session_line(self) -> tuple[str, str]:
+        log = self.follower.log
+        return "Session", f"{one_line(log.title(), 60)} ({log.header.id})".lstrip()
+
+    def reset(self, strategy: Strategy | None, note: str = "") -> Preview:
+        follower, refusal = self.follower, ""
+        strategy = strategy or (follower.config.chosen if follower.log.host.steerable else "summary")
+        try:
+            self.channel.check(follower, strategy)
+        except Refused as error:
+            if strategy != "handoff":
+                raise
+            refusal = str(error)
+        with follower.lock:
+            return self._preview_reset(strategy, note.strip(), refusal)
+
+    def _preview_reset(self, strategy: Strategy, note: str, refusal: str) -> Preview:
+        follower = self.follower
+        session, steerable = follower.log.session, follower.log.host.steerable
+        state = self.channel.state(follower.is_live())
+        follower.policy = state.policy
+        memos = [memory.new_memo("note", "operator", note)] if note else []
+        planner = Planner(follower, strategy, new_id(), state.tool_names if steerable else None, memos)
+        if not steerable:
+            span = history(planner.sizes)
+        elif strategy == "summary":
+            span = choose_span(planner.sizes, 0)
+        else:
+            span = planner.span(tail=strategy != "handoff", early=True)
+        if not span:
+            raise Refused("there is nothing to replace: the model has yet to read all that is in the window")
+        known = strategy in ("notebook", "handoff")
+        draft = planner.draft(span, Cause(strategy, "operator")) if strategy != "summary" else None
+        if draft and not refusal:
+            try:
+                planner.check(span, draft.text)
+            except Refused as error:
+                refusal = str(error)
+        text = draft.text if draft else ""
+        after = planner.size_after(span, text) if steerable else None
+        label = "handoff" if strategy == "handoff" else f"compaction ({strategy})"
+        request = Request("reset", label, planner.window_id, strategy=strategy, window=len(session.windows))
+        request.span, request.text = session.seqs(span), text if known else ""
+        request.record = Record(VERSION, memos=memos)
+        runs = show_runs(shadowed_runs(session, span), 6)
+        growth = "" if known else " plus what the model writes"
+        facts = [
+            self._session_line(),
+            ("Shadows", f"{plural(len(span), 'message')}, seqs {runs}" + ("" if steerable else " (the host may keep some)")),
+            ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
+            ("Model", "no model call" if known else f"one call to {planner.limits.model or 'the model'}"),
+        ]
+        title = f"{'Hand off' if strategy == 'handoff' else 'Compact'} window {len(session.windows)}"
+        title += "" if strategy == "handoff" else f" · {strategy}"
+        return Preview(request, title, facts, text, known, not known, session.used, after, span, planner.kept(span), refusal)
+
+    def losses(self, preview: Preview, text: str) -> loss.LossReport:
+        return loss.compare(self.follower.log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
+
+    def restore(self, rows: list[int]) -> Preview:
+        follower = self.follower
+        log = follower.log
+        self.channel.check(follower, "restore")
+        with follower.lock:
+            if follower.log is not log:
+                raise Refused("the log was rewritten meanwhile; choose the messages again")
+            follower.policy = self.channel.state(follower.is_live()).policy
+            rows = sorted({log.session.original(row) for row in rows})
+            text, seqs = quotation(log, rows), log.session.seqs(rows)
+            tokens = tokenizer.count(text)
+            check_fit(follower, tokens)
+            facts = [
+                self._session_line(),
+                ("Messages", ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in rows)),
+                ("Tokens", f"≈{short(tokens)}, of {short(room_left(follower))} left before the next reset"),
+                ("Model", "no model call"),
+            ]
+            used = log.session.used
+        request = Request("restore", "bring back", text=text, record=Record(VERSION, quotes=seqs))
+        title = f"Bring back {plural(len(rows), 'message')}"
+        return Preview(request, title, facts, text, before=used, after=None if used is None else used + tokens)
+
+    def _store(self, label: str, **fields: Any) -> Request:
+        self.channel.check(self.follower, "store")
+        return Request("store", label, record=Record(VERSION, **fields))
+
+    def _remember(self, memo: StoredMemo) -> Request:
+        if not memo.text.strip():
+            raise BadInput(f"the {memo.kind} is empty")
+        request = self._store(memo.kind, memos=[memo])
+        with self.follower.lock:
+            log = self.follower.log
+            held = [each for each in memory.stored(log, log.session.memos) if each.author == "operator"]
+            limit = self.follower.gauge().scale(log.session.windows[-1], log.session.last_row).trigger // _MEMORY_SHARE
+        if any((each.kind, each.text) == (memo.kind, memo.text) for each in held):
+            raise Refused(f"that {memo.kind} is there already")
+        if (tokens := sum(tokenizer.count(each.text) for each in (*held, memo))) > limit:
+            raise Refused(f"notes and pins would take ≈{short(tokens)} tokens of every window; the limit is {short(limit)}")
+        return request
+
+    def note(self, text: str) -> Request:
+        return self._remember(memory.new_memo("note", "operator", text.strip()))
+
+    def pin_text(self, text: str) -> Request:
+        return self._remember(memory.new_memo("pin", "operator", text.strip()))
+
+    def pin(self, name: str) -> Request:
+        log = self.follower.refresh()
+        row = log.session.original(items_at(log.session, name)[0])
+        if log.session.state(row) == "log-only":
+            raise Refused(f"#{name} is bookkeeping, not a message")
+        return self._remember(memory.new_memo("pin", "operator", log.message(row).text, log.session.table.seq[row]))
+
+    def forget(self, name: str) -> Request:
+        """A pin or a note by its key or its text, or a pin by its seq."""
+        log = self.follower.refresh()
+        memos = memory.stored(log, log.session.memos)
+        keys = [memo.key for memo in memos if name.lstrip("#") in (memo.key, str(memo.seq), memo.text)]
+        if not keys:
+            raise NotFound(f"no pin or note {name!r}; `ctxtop note SESSION` lists them")
+        return self._store("removal", forget=keys)
+
+    def write_notebook(self, text: str) -> Request:
+        memory.check_notebook(text, self.follower.config)
+        return self._store("notebook", memos=[memory.new_memo("notebook", "operator", text)])
+
+    def choose(self, strategy: Strategy) -> Request:
+        return self._store("strategy", strategy=strategy)
+
+    def send(
+        self, request: Request, queued: Callable[[], None] = lambda: None, cancel: threading.Event | None = None
+    ) -> Anchor | None:
+        addressed = replace(request, session=self.follower.log.header.id, deadline=time.time() + PATIENCE_SECONDS)
+        return self.channel.send(self.follower, addressed, queued, cancel or threading.Event())

@@ -1,0 +1,114 @@
+"""Planning a reset. Nothing here writes."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..budget import Budget, own_budget, share
+from ..errors import Refused
+from ..follower import Follower
+from ..record import VERSION, Cause, Record, StoredMemo
+from ..session import Strategy
+from ..tokens import tokenizer
+from . import checkpoint, memory, session_index
+from .span import choose_span, history
+
+_REQUEST_TOKENS = 4000
+_COMFORTABLE = 0.8
+
+
+class Draft(Struct, frozen=True):
+    text: str
+    record: Record
+
+
+class Planner:
+    """One reset of the session as it stands now, by one strategy."""
+
+    def __init__(
+        self,
+        follower: Follower,
+        strategy: Strategy,
+        window_id: str,
+        tool_names: Mapping[str, str] | None,
+        extra_memos: Sequence[StoredMemo] = (),
+    ) -> None:
+        self.log, self.sizes, self.session = follower.log, follower.sizes, follower.log.session
+        self.strategy: Strategy = strategy
+        self.config = follower.config.choosing(strategy)
+        self.window_id, self.tool_names, self.extra_memos = window_id, tool_names, list(extra_memos)
+        self.limits = self.session.limits_at(self.session.last_row)
+        self.scale = follower.gauge().scale(self.session.windows[-1], self.session.last_row)
+
+    def fixed_tokens(self) -> int:
+        """What no reset can shrink."""
+        prompt = self.session.surface[: len(self.session.surface) - len(history(self.sizes))]
+        return self.limits.tools + self.limits.system + self.sizes.total(prompt)
+
+    def kept(self, span: list[int]) -> list[int]:
+        gone = set(span)
+        return [row for row in history(self.sizes) if row not in gone]
+
+    def size_after(self, span: list[int], text: str) -> int:
+        return self.fixed_tokens() + tokenizer.count(text) + self.sizes.total(self.kept(span))
+
+    def _budget(self) -> Budget:
+        return own_budget(self.config, self.scale.window, self.limits.output, self.session.windows[-1].base)
+
+    def span(self, tail: bool, early: bool) -> list[int]:
+        """With `early`, the window is not full, and the usual tail might be all that there is."""
+        if not tail:
+            return choose_span(self.sizes, None)
+        budget = self._budget()
+        retain = budget.retain or (share(budget.ceiling, 0.16) if early else 0)
+        retain = min(retain, (self.scale.trigger - self.fixed_tokens()) // 2)
+        if early:
+            retain = min(retain, sum(map(self.sizes.of, history(self.sizes))) // 3)
+        span = choose_span(self.sizes, retain if retain > 0 else None)
+        if span and self.size_after(span, self._compose(span, "")) < _COMFORTABLE * self.scale.trigger:
+            return span
+        return choose_span(self.sizes, None)
+
+    def _memos(self) -> list[StoredMemo]:
+        return [*memory.stored(self.log, memory.current(self.session)), *self.extra_memos]
+
+    def _compose(self, span: list[int], body: str, lean: bool = False) -> str:
+        tokens = 0 if lean else min(_REQUEST_TOKENS, self.scale.trigger // 10)
+        given = checkpoint.Ingredients(
+            self.log, self.config, self.window_id, self.kept(span), self._memos(), tokens, self.tool_names
+        )
+        return checkpoint.compose(given, body, self.config.rollover_text if self.strategy == "notebook" else None)
+
+    def is_smaller(self, span: list[int], text: str) -> bool:
+        """By the host's count and by ours."""
+        if self.log.host.text_price(text) >= sum(self.session.table.tokens[row] for row in span):
+            return False
+        left = tokenizer.count(text) + 4
+        return any((left := left - self.sizes.total([row])) < 0 for row in span)
+
+    def check(self, span: list[int], text: str) -> None:
+        if not text.strip():
+            raise Refused("the checkpoint is empty")
+        if not self.is_smaller(span, text):
+            sizes = f"≈{tokenizer.count(text):,} against ≈{self.sizes.total(span):,} tokens"
+            raise Refused(f"the checkpoint is not smaller than what it would replace ({sizes})")
+
+    def draft(self, span: list[int], cause: Cause, reply: str = "") -> Draft:
+        """`reply` is the model's part: its index entry, or the host's summary."""
+        body, entries = "", dict[int, str]()
+        if self.strategy == "index":
+            body, entries = session_index.build(self.log, span, reply)
+        elif self.strategy == "summary" and reply:
+            body = f"## Summary of the earlier work\n{reply}"
+        elif self.strategy == "notebook" and not any(memo.kind == "notebook" for memo in self._memos()):
+            body = "## Your notebook\nYou have not written one."
+        text = self._compose(span, body)
+        if not self.is_smaller(span, text):
+            text = self._compose(span, body, lean=True)
+        return self.with_text(Record(VERSION, cause=cause, memos=self.extra_memos, entries=entries), text)
+
+    def with_text(self, record: Record, text: str) -> Draft:
+        """The operator may have edited it, so look at what it really carries."""
+        carried = [memo.key for memo in self._memos() if memory.shown_text(memo, self.config) in text]
+        return Draft(text, replace(record, carries=carried))

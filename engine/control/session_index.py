@@ -1,0 +1,114 @@
+"""The append-only session index: one entry for each anchor, never rewritten."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from os.path import exists, join
+from typing import NamedTuple
+
+from ..log import Log
+from ..record import FOREIGN, entry_key
+from ..session import Kind
+from ..text import one_line
+
+SHOWN = 24
+PROMPT = """\
+Pause the task for a moment. Your older messages are about to leave the context, and a short index entry will \
+stand for the work in them since the last entry. Call no tool. Answer with these five lines and nothing else, \
+each on one line, in the language of the conversation:
+TITLE: what that stretch of work was about, in under 60 characters
+STATUS: done or not done, and the outcome
+OPEN: the question that is still unanswered, or none
+DOING: what you are in the middle of
+NEXT: the step that you will take next"""
+
+_MOST_DELIVERABLES = 40
+_REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_STRAY_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_FIELD = re.compile(r"^[\s>*#-]{0,8}(TITLE|STATUS|OPEN|DOING|NEXT)\**\s?[:：][* \t]*(\S.*)$", re.MULTILINE | re.IGNORECASE)
+_WRITES = re.compile("write|edit|create|save|append|patch|move|copy|present|mkdir", re.IGNORECASE)
+_PATH_ARGUMENT = re.compile("(?:^|_|[a-z])(?:[Pp]ath|[Ff]ile|[Ff]ilename|[Dd]estination|[Dd]est|[Dd]ir)$")
+
+
+class Index(NamedTuple):
+    body: str
+    new_entries: dict[int, str]
+
+
+def archived_through(newest: int) -> int:
+    return max(0, newest - SHOWN)
+
+
+def parse_reply(reply: str) -> dict[str, str]:
+    answer = _STRAY_CLOSE.split(_REASONING.sub("", reply))[-1]
+    return {name.lower(): one_line(value, 300) for name, value in _FIELD.findall(answer)}
+
+
+def _presented(log: Log, rows: range) -> Iterator[tuple[str, str]]:
+    session = log.session
+    for row in session.deliverables[bisect_left(session.deliverables, rows.start) :]:
+        for path in log.values("files", row) if row in rows else ():
+            yield path, f" (#{session.name(row)}, {'on disk' if exists(join(session.header.cwd, path)) else 'missing'})"
+
+
+def _written(log: Log, span: Sequence[int]) -> Iterator[tuple[str, str]]:
+    """The path arguments of the writing calls that succeeded."""
+    awaited: dict[str, list[str]] = {}
+    for row in span:
+        kind = log.session.table.kind[row]
+        if kind == Kind.ASSISTANT:
+            calls = [call for call in log.message(row).calls if _WRITES.search(call.tool)]
+            # An editor tool can be asked merely to view a file.
+            awaited = {
+                call.call_id: [v for k, v in call.arguments.items() if _PATH_ARGUMENT.search(k) and isinstance(v, str)]
+                for call in calls
+                if call.arguments.get("command") != "view"
+            }
+        elif kind == Kind.RESULT and awaited and not (result := log.message(row)).failed:
+            yield from ((path, "") for call_id in result.answers for path in awaited.get(call_id, []))
+
+
+def _deliverables(log: Log, number: int, span: Sequence[int]) -> str:
+    window = log.session.window_rows(number)
+    before = {path for path, _ in _presented(log, range(window.start))}
+    found: dict[str, str] = {}
+    for path, mark in (*(each for each in _presented(log, window) if each[0] not in before), *_written(log, span)):
+        found.setdefault(path, mark)
+    return ", ".join([f"`{one_line(path)}`{mark}" for path, mark in found.items()][:_MOST_DELIVERABLES]) or "none"
+
+
+def _request_behind(log: Log, span: Sequence[int]) -> str:
+    """The span's first request or, if the user said nothing in it, the last one before it."""
+    session = log.session
+    typed = [row for row in span if session.table.kind[row] == Kind.USER]
+    rows = typed or [row for row in session.requests if span and row < max(span)][-1:]
+    return log.message(rows[0]).text if rows else ""
+
+
+def make_entry(log: Log, number: int, span: Sequence[int], fields: dict[str, str]) -> str:
+    title = one_line(fields.get("title") or _request_behind(log, span) or f"Window {number}", 60)
+    seqs = log.session.seqs(list(span)) or [0]
+    unknown = f"not recorded; {len(span)} messages, up to seq {max(seqs)}"
+    return (
+        f"### T{number} {title}\n- Status: {fields.get('status', unknown)}\n"
+        f"- Open: {fields.get('open', 'not recorded')}\n- Deliverables: {_deliverables(log, number, span)}"
+    )
+
+
+def stored_entry(log: Log, number: int) -> str:
+    row = log.session.entries.get(number)
+    return "" if row is None else "".join(log.values(entry_key(number), row) or log.values(FOREIGN, row))
+
+
+def build(log: Log, span: Sequence[int], reply: str) -> Index:
+    """The index as it stands once `span` is replaced. Anchors that others made get an entry from the log."""
+    anchors, fields = log.session.numbered(), parse_reply(reply)
+    newest = len(anchors) + 1
+    archived = archived_through(newest)
+    entries = {number: stored_entry(log, number) for number in range(archived + 1, newest)}
+    new = {number: make_entry(log, number, anchors[number - 1].shadowed, {}) for number in entries if not entries[number]}
+    new[newest] = make_entry(log, newest, span, fields)
+    pointer = [f"T1{f' to T{archived}' if archived > 1 else ''}: archived; still readable by anchor."] if archived else []
+    state = [f"- {name.title()}: {fields[name]}" for name in ("doing", "next") if name in fields]
+    parts = ["## Session index", *pointer, *(entries | new).values(), *(["## Current state", *state] if state else [])]
+    return Index("\n".join(parts), new)

@@ -1,0 +1,155 @@
+"""The tools that the model is given, and what a call to each does."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ..config import Config
+from ..errors import BadInput, Refused
+from ..log import Log
+from ..message import Json
+from ..record import VERSION, Record
+from ..session import Wish
+from ..text import clip, one_line, utf8
+from . import memory
+from .recall_tools import History, Paged, Read, Recall
+from .restore import room_left
+from .steward import Steward
+
+T = TypeVar("T")
+_LEAST_PAGE_BYTES = 4096
+_MOST_PAGE_BYTES = 48_000
+"""DSH moves a longer result to a file."""
+
+
+class _Notebook(Struct):
+    text: str | None = None
+
+
+class _Note(Struct):
+    note: str
+
+
+class _Reason(Struct):
+    reason: str | None = None
+
+
+def _tool(name: str, description: str, required: tuple[str, ...] = (), **properties: Json) -> Json:
+    parameters: Json = {"type": "object", "properties": properties}
+    return {"name": name, "description": description, "parameters": parameters | ({"required": required} if required else {})}
+
+
+def _of(kind: str, description: str) -> Json:
+    return {"type": kind, "description": description}
+
+
+def definitions(config: Config) -> list[Json]:
+    paged = {
+        "cursor": _of("string", "From the previous page."),
+        "sessionId": _of("string", "An ancestor session. Default: this one."),
+    }
+    scoped = {"anchor": _of("string", "What one reset hid, such as T2."), "window": _of("integer", "A window number.")}
+    tools = [
+        _tool("context_anchors", "List the resets of your context so far, and the seqs that each one hid.", **paged),
+        _tool(
+            "context_read",
+            "Read earlier messages word for word, also those that have left your context.",
+            seqs={"type": "array", "items": {"type": "integer"}},
+            compactionId=_of("string", "The id of a reset."),
+            **scoped,
+            **paged,
+        ),
+        _tool(
+            "context_history",
+            "Search the whole session log, or list its events in brief. Without arguments: the newest events.",
+            query=_of("string", "Literal text to find. Lower case matches any case."),
+            regex=_of("boolean", "The query is a regular expression."),
+            **{"from": _of("integer", "First seq."), "to": _of("integer", "Last seq.")},
+            raw=_of("boolean", "List the stored JSON."),
+            **scoped,
+            **paged,
+        ),
+    ]
+    if not config.active:
+        return tools
+    notebook = f"Your notebook, which survives every context reset; {config.max_notebook_bytes} bytes at most."
+    tools += [
+        _tool("context_notes", notebook, text=_of("string", "Replaces all of it. Omit to read; empty to clear.")),
+        _tool(
+            "context_compact",
+            "Compact older history before your next step, keeping the recent messages.",
+            reason=_of("string", "Why now."),
+        ),
+    ]
+    if config.notes_tool_enabled:
+        about = f"Add one short note that survives every context reset. The latest {config.max_notes} are kept."
+        tools.append(_tool(config.notes_tool_name, about, ("note",), note={"type": "string"}))
+    if config.tool_enabled:
+        about = "Start a fresh context window before your next step. The task and your notes carry over; save notes first."
+        tools.append(_tool(config.tool_name, about))
+    return tools
+
+
+def _parsed(arguments: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(arguments or {}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"wrong arguments: {error}") from None
+
+
+class Tools:
+    """`ancestor` opens a session by id, and refuses any that this one does not descend from."""
+
+    def __init__(self, steward: Steward, ancestor: Callable[[str], Log]) -> None:
+        self.follower, self.port, self.ancestor = steward.follower, steward.port, ancestor
+        self.config, self.log = self.follower.config, self.follower.log
+
+    def call(self, name: str, arguments: object) -> str:
+        config = self.config
+        if name not in (tool["name"] for tool in definitions(config)):
+            raise Refused(f"{name} is switched off for this session")
+        match name:
+            case "context_anchors":
+                return self._recall(given := _parsed(arguments, Paged)).anchors(given)
+            case "context_read":
+                return self._recall(given := _parsed(arguments, Read)).read(given)
+            case "context_history":
+                return self._recall(given := _parsed(arguments, History)).history(given)
+            case "context_notes":
+                return self._notebook(_parsed(arguments, _Notebook).text)
+            case "context_compact":
+                return self._wish(Wish(True, one_line(_parsed(arguments, _Reason).reason or "")))
+            case _:
+                return self._wish(Wish()) if name == config.tool_name else self._note(_parsed(arguments, _Note).note)
+
+    def _recall(self, given: Paged) -> Recall:
+        own = not given.session_id or given.session_id == self.log.header.id
+        # A page takes at most about half of the room that is left, so reading back does not refill the window.
+        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, room_left(self.follower) * 3 // 2))
+        return Recall(self.log if own else self.ancestor(given.session_id or ""), self.config, most)
+
+    def _wish(self, wish: Wish) -> str:
+        self.port.store(Record(VERSION, wish=wish))
+        return "Queued: the reset happens before your next step."
+
+    def _notebook(self, text: str | None) -> str:
+        latest, most = self.log.session.notebooks[-1:], self.config.max_notebook_bytes
+        revision = latest[0].revision if latest else 0
+        if text is None:
+            held = memory.text_of(self.log, latest[0]) if latest else ""
+            return f"Revision {revision}, {len(utf8(held))} of {most} bytes:\n{held}" if held else "The notebook is empty."
+        size = memory.check_notebook(text, self.config)
+        self.port.store(Record(VERSION, memos=[memory.new_memo("notebook", "model", text)]))
+        return f"Saved as revision {revision + 1}: {size} of {most} bytes, {most - size} left."
+
+    def _note(self, text: str) -> str:
+        most = self.config.max_notes
+        if not text.strip() or not most:
+            return "Nothing was saved: " + ("the note is blank." if most else "notes are switched off.")
+        held = [memo.key for memo in self.log.session.memos if memo.author == "model"]
+        evicted = held[: max(0, len(held) + 1 - most)]
+        note = memory.new_memo("note", "model", clip(text.strip(), self.config.max_note_chars))
+        self.port.store(Record(VERSION, memos=[note], forget=evicted))
+        return f"Saved ({len(held) + 1 - len(evicted)}/{most})." + (" The oldest note made way." if evicted else "")

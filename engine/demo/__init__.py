@@ -1,0 +1,1 @@
+"""A scripted agent that writes a real DSH log."""

@@ -1,0 +1,139 @@
+"""The numbers of the meter, each with where it came from."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .budget import HostPolicy, charged_from, crossed, notice_level, own_budget
+from .config import Config
+from .errors import Refused
+from .hosts.base import Host
+from .session import Session, Window
+
+Origin = Literal["reported", "estimated", "configured", "assumed"]
+_RATE_STEPS = 10
+
+
+class Scale(Struct, frozen=True):
+    """A window's size and where it ends."""
+
+    window: int
+    window_origin: Origin
+    trigger: int
+    trigger_origin: Origin
+    why: str
+    fault: str = ""
+    """Why the chosen strategy cannot run on this window."""
+
+
+class Meter(Struct, frozen=True):
+    used: int | None
+    used_origin: Origin
+    unsent: int
+    """Our estimate of what has arrived since the last reported usage."""
+    base: int | None
+    scale: Scale
+    notices: dict[int, int]
+    """Percentage of the budget -> the total at which it is crossed."""
+    budget_percent: int | None
+    steps_left: int | None
+    host_percent: int | None
+
+    @property
+    def percent(self) -> int | None:
+        return None if self.used is None else round(100 * self.used / self.scale.window)
+
+    @property
+    def left(self) -> int | None:
+        return None if self.used is None else max(0, self.scale.trigger - self.used)
+
+
+class Gauge:
+    """`policy` is what a running plugin reports of the host; `override` is the operator's window size."""
+
+    def __init__(
+        self, session: Session, host: Host, config: Config, policy: HostPolicy | None = None, override: int | None = None
+    ) -> None:
+        self.session, self.host, self.policy, self.override = session, host, policy, override
+        self.config = config.choosing(session.strategy)
+
+    @property
+    def steered(self) -> bool:
+        return self.host.steerable and self.config.active
+
+    def size(self, row: int) -> tuple[int, Origin]:
+        limits, sizes = self.session.limits_at(row), self.config.context_windows
+        if self.override:
+            return self.override, "configured"
+        if limits.window:
+            return limits.window, "reported"
+        if configured := sizes.get(limits.model) or sizes.get(self.host.name) or self.config.context_window:
+            return configured, "configured"
+        since = next((each.row for each in self.session.limits if each.model == limits.model), 0)
+        peaks = [window.peak or 0 for window in self.session.windows[self.session.window_at(since).number - 1 :]]
+        return next((size for size in self.host.assumed_windows if size >= max(peaks)), max(peaks)), "assumed"
+
+    def scale(self, window: Window, row: int) -> Scale:
+        size, limits, fault = self.size(row), self.session.limits_at(row), ""
+        running = self.policy is not None and window is self.session.windows[-1]
+        if window.trigger and not running:
+            return Scale(*size, window.trigger, "reported", "as the model was told")
+        if self.steered and (window is self.session.windows[-1] or self.session.strategy is None):
+            try:
+                budget = own_budget(self.config, size[0], limits.output, window.base)
+                return Scale(*size, budget.trigger, "reported" if running else "configured", budget.why)
+            except Refused as error:
+                fault = f"The {self.config.chosen} strategy is off: {error}"
+        if self.policy:
+            if trigger := self.policy.trigger(size[0], limits.output):
+                return Scale(*size, trigger, "reported", f"{self.host.title}'s settings", fault)
+            if size[0] > limits.output:
+                why = f"{self.host.title}'s settings compact only on an overflow"
+                return Scale(*size, size[0] - limits.output, "reported", why, fault)
+        if trigger := self.host.default_trigger(self.session.header, size[0], limits):
+            return Scale(*size, trigger, "assumed", f"{self.host.title}'s default formula", fault)
+        return Scale(*size, max(1, size[0] * 4 // 5), "assumed", "80% of the window", fault)
+
+    def peak(self, window: Window, row: int) -> int | None:
+        session = self.session
+        if row >= session.window_rows(window.number).stop - 1:
+            return window.peak
+        first_step = session.steps.count(window.start)
+        if session.steps.count(row) <= first_step:
+            return None
+        readings = session.readings
+        return max(readings.values[readings.count(session.steps.rows[first_step] - 1) : readings.count(row)])
+
+    def crossed(self, window: Window, row: int | None = None) -> list[int]:
+        last = self.session.window_rows(window.number).stop - 1
+        row = last if row is None else min(row, last)
+        base = charged_from(self.config, window.base)
+        return crossed(self.config.thresholds, self.peak(window, row), base, self.scale(window, row).trigger)
+
+    def _steps_left(self, window: Window, row: int, left: int) -> int | None:
+        steps = self.session.steps
+        last = steps.count(row) - 1
+        first = max(steps.count(window.start), last - _RATE_STEPS)
+        growth = steps.values[last] - steps.values[first] if last > first else 0
+        return round(left * (last - first) / growth) if growth > 0 else None
+
+    def meter(self, row: int, surface: list[int]) -> Meter:
+        session = self.session
+        window, used, steps = session.window_at(row), session.readings.at(row), session.steps.count(row)
+        scale = self.scale(window, row)
+        measured = steps > session.steps.count(window.start)
+        base = window.base if measured else None
+        start = charged_from(self.config, base)
+        since = session.steps.rows[steps - 1] if measured else row
+        known = used is not None and measured
+        return Meter(
+            used,
+            "reported" if measured else "estimated",
+            sum(session.table.tokens[item] for item in surface if item > since),
+            base,
+            scale,
+            {percent: notice_level(percent, start, scale.trigger) for percent in self.config.thresholds},
+            max(0, 100 * ((used or 0) - start) // max(1, scale.trigger - start)) if known else None,
+            self._steps_left(window, row, max(0, scale.trigger - (used or 0))) if known else None,
+            None if used is None else self.host.own_percent(used, scale.window),
+        )

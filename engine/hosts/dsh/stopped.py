@@ -1,0 +1,60 @@
+"""Changing a session that DSH does not have open. Only a clean, finished format-4 log is ever written to."""
+
+import sys
+
+from ...control.channel import Ability
+from ...control.request import Request
+from ...control.steward import Steward
+from ...errors import Refused
+from ...follower import Follower
+from ...log import Log
+from ...storage.plain import PlainFile
+from . import layout
+from .writer import NEEDS_MODEL, FilePort, owning
+
+_REPAIR = "Resume it once in DSH, which repairs it, and ask again"
+
+
+def _ends_a_line(log: Log) -> bool:
+    return not isinstance(log.source, PlainFile) or log.source.read(0, log.end_of() - 1, 1) == b"\n"
+
+
+def _obstacle(log: Log, ability: Ability) -> str:
+    session, path = log.session, log.path
+    unfinished = [a for a in session.anchors if a.status == "open" and not a.error]
+    if layout.format_of(path) is None or path.is_symlink() or isinstance(log.source, PlainFile) == (path.suffix == ".zstd"):
+        return "this file is an export or a copy. Name the session by its id, or by its log in DSH's own folder"
+    if max(layout.generations(path.parent)) != layout.format_of(path):
+        return "a newer log of this session lies beside this one. Name the session's folder, or upgrade ctxtop"
+    if session.problems or session.header.format is None:
+        first = session.problems[0] if session.problems else "its header is missing"
+        return f"the log is damaged ({first}), so it is only read. Start a new session from the handoff text"
+    if session.header.format != layout.NEWEST_FORMAT:
+        return f"the log is in format {session.header.format}. Resume it once in a current DSH, which migrates it"
+    if log.unfinished or not _ends_a_line(log):
+        return f"the log's last write is torn. {_REPAIR}"
+    if session.working or unfinished:
+        return f"DSH stopped in the middle of {'a turn' if session.working else 'a compaction'}. {_REPAIR}"
+    if ability in ("summary", "index"):
+        return NEEDS_MODEL
+    if ability == "store" and session.header.subagent:
+        return "a finished subagent takes no notes. Put it on its parent"
+    if sys.platform == "win32":
+        return "on Windows a stopped session is only read. Resume it in DSH, and ask again"
+    return ""
+
+
+def check(log: Log, ability: Ability) -> None:
+    if obstacle := _obstacle(log, ability):
+        raise Refused(obstacle)
+
+
+def carry_out(follower: Follower, request: Request) -> None:
+    ability = request.strategy if request.action == "reset" else "restore" if request.action == "restore" else "store"
+    check(follower.refresh(), ability)
+    try:
+        with owning(follower.log.path), follower.lock:
+            check(follower.refresh(relocate=False), ability)
+            Steward(follower, FilePort(follower)).carry_out(request)
+    except OSError as error:
+        raise Refused(f"{error.filename}: {error.strerror}; the log is as it was") from None

@@ -1,0 +1,1 @@
+"""pi, and omp, which grew out of it."""

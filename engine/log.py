@@ -1,0 +1,245 @@
+"""An open log: it keeps a Session up to date with the file, and reads text when asked."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Raw, Struct
+
+from .columns import Ints
+from .errors import BadInput
+from .fold import Fold
+from .hosts import all_hosts
+from .identify import identify, open_source
+from .message import Block, Message, text_block
+from .session import Kind, Problem, Session, Window
+from .storage import cache, workers
+from .storage.limits import MIB, ROWS
+from .storage.scan import BAD_ROW, Batch, Unreadable, parse_object, scan
+from .storage.seal import Seal, signature
+
+Progress = Callable[[float], None]
+VOLUME_SHIFT = 48
+"""A row's frame holds the number of its volume above this bit."""
+STRETCH = 2 * MIB
+PARALLEL_FROM = 12 * MIB
+CACHE_FROM = MIB
+_TEXT_CACHE_BYTES = 8 * MIB
+
+
+class _Index(Struct):
+    seals: list[Seal]
+    session: Session
+    translator: Raw
+
+
+@contextmanager
+def naming(path: Path) -> Generator[None]:
+    """Turn any failure to read into one line that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"{error.filename or path}: {error.strerror or error}") from error
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+class Log:
+    """One thread refreshes it; any thread may read rows that it has been told of."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with naming(path):
+            self.source = open_source(path)
+            self.header = identify(self.source)
+            self.host = all_hosts()[self.header.host]
+            self.volumes = self.host.volumes(self.source)
+            self._newest = self.host.current(path)
+        self.session = Session(self.header, windows=[Window(1, self.host.first_window(self.header), 0)])
+        self._translator = self.host.translator()
+        self._seals = [Seal() for _ in self.volumes]
+        self._uncached = 0
+        self._intact = True
+        """False if reading was interrupted, which can leave the index half-way through a frame."""
+        self._texts: OrderedDict[int, Message] = OrderedDict()
+        self._text_bytes = 0
+        self._text_lock = threading.Lock()
+
+    @classmethod
+    def open(cls, path: Path, progress: Progress | None = None) -> "Log":
+        return cls(path).load(progress)
+
+    def load(self, progress: Progress | None = None) -> "Log":
+        with naming(self.path):
+            if self.stored_bytes() >= CACHE_FROM:
+                self._restore()
+            self._read_on(progress)
+        self.save()
+        return self
+
+    def refresh(self, progress: Progress | None = None, *, relocate: bool = True) -> tuple["Log", str]:
+        """Read what is new. If the file is no longer the one that was read, returns a new Log and the reason."""
+        with naming(self.path):
+            newest = self.host.current(self.path) if relocate else self._newest
+            if newest != self._newest:
+                path, reason = newest, f"The session moved to {newest.name}"
+            else:
+                now, seal = signature(self.source.path), self._seals[-1]
+                if self._intact and seal.holds(self.source.path, now, watched=True):
+                    if now != seal.seen:
+                        self._read_on(progress)
+                    return self, ""
+                path, reason = self.path, "The log was cut short" if now[1] < seal.end else "The log was rewritten"
+        return Log.open(path, progress), reason
+
+    def stored_bytes(self) -> int:
+        return sum(volume.source.path.stat().st_size for volume in self.volumes)
+
+    def end_of(self, volume: int = -1) -> int:
+        """How far a file has been read."""
+        return self._seals[volume].end
+
+    @property
+    def unfinished(self) -> int:
+        """Bytes at the end of the file that are not yet a whole frame or row."""
+        return max(0, self._seals[-1].seen[1] - self._seals[-1].end)
+
+    def problems(self, live: bool) -> list[Problem]:
+        found = [*self.session.problems, *(Problem("folder", text) for text in self.host.warnings(self.path))]
+        if self.unfinished and not live:
+            found.append(Problem(f"byte {self.end_of()}", f"the last {self.unfinished} bytes are torn or damaged"))
+        return found
+
+    # The index
+
+    def _identity(self) -> str:
+        return repr((self.path.resolve(), self.volumes))
+
+    def _restore(self) -> None:
+        index = cache.load(self._identity(), _Index)
+        paths = [volume.source.path for volume in self.volumes]
+        if index and all(s.holds(p, signature(p), watched=False) for s, p in zip(index.seals, paths, strict=True)):
+            self._seals, self.session = index.seals, index.session
+            self._translator = cache.decode(index.translator, self.host.translator)
+
+    def save(self) -> None:
+        """Cache the index, if enough was read since the last time to be worth it."""
+        if self._intact and self._uncached >= CACHE_FROM:
+            with suppress(UnicodeError, OverflowError):
+                translator = Raw(cache.encode(self._translator))
+                cache.save(self._identity(), _Index(self._seals, self.session, translator))
+            self._uncached = 0
+
+    def _read_on(self, progress: Progress | None) -> None:
+        pending = [
+            (number, signature(volume.source.path))
+            for number, volume in enumerate(self.volumes)
+            if volume.limit is None or not self._seals[number].end
+        ]
+        total, done = sum(seen[1] - self._seals[number].end for number, seen in pending), 0
+        self._intact = False
+        for number, seen in pending:
+            seal, end = self._seals[number], self._seals[number].end
+            with closing(self._batches(number, seen[1])) as batches:
+                for batch in batches:
+                    more = self._take(number, batch)
+                    done, end = done + batch.end - end, batch.end
+                    seal.extend(self.volumes[number].source.path, end, seal.seen)
+                    if progress:
+                        progress(min(1.0, done / max(total, 1)))
+                    if not more:
+                        break
+            seal.seen = seen
+        self._intact, self._uncached = True, self._uncached + done
+
+    def _batches(self, number: int, size: int) -> Generator[Batch]:
+        source, first, decode = self.volumes[number].source, self._seals[number].end, self.host.decode
+        jobs = [(source, decode, at, min(at + STRETCH, size), at == first) for at in range(first, size, STRETCH)]
+        end = first
+        with closing(workers.run(scan, jobs, size - first >= PARALLEL_FROM)) as results:
+            for job, batches in zip(jobs, results, strict=True):
+                in_step = True
+                for batch in batches:
+                    in_step = in_step and batch.begin == end
+                    if in_step:
+                        end = batch.end
+                        yield batch
+                if end < job[3] and (not in_step or job is jobs[-1]) and job is not jobs[0]:
+                    # Damage lay across the cut between two stretches.
+                    for batch in scan(source, decode, end, job[3], True):
+                        end = batch.end
+                        yield batch
+
+    def _take(self, number: int, batch: Batch) -> bool:
+        """Fold a batch in. False once the volume's limit is reached."""
+        fold, rows, limit = Fold(self.session), batch.rows, self.volumes[number].limit
+        base, keep = len(self.session.fate), len(rows)
+        if base + keep > ROWS:
+            raise BadInput(f"it has more than the limit of {ROWS:,} rows")
+        if limit is not None:
+            keep = next((at for at, seq in enumerate(self._seqs(batch)) if seq >= limit), keep)
+        whole = keep == len(rows)
+        for column in rows.columns():
+            del column[keep:]
+        if number:
+            rows.frame = Ints.of((number << VOLUME_SHIFT | frame for frame in rows.frame), "q")
+        for problem in batch.problems:
+            fold.problem(problem.place, problem.message)
+        fold.extend(rows)
+        feed = self._translator.feed
+        for index, fact in batch.facts:
+            if index >= keep:
+                break
+            if isinstance(fact, Unreadable):
+                fold.problem_at(base + index, fact.reason)
+            else:
+                feed(fold, base + index, fact)
+        return whole
+
+    def _seqs(self, batch: Batch) -> Iterator[int]:
+        seq = self.session.events - 1
+        for stated, part in zip(batch.rows.seq, batch.rows.part, strict=True):
+            seq = stated if stated >= 0 else seq + (not part)
+            yield seq
+
+    # Text
+
+    def raw(self, row: int) -> bytes:
+        """The row as it is stored, or nothing if the file has gone."""
+        table = self.session.table
+        number, frame = divmod(table.frame[row], 1 << VOLUME_SHIFT)
+        try:
+            return self.volumes[number].source.read(frame, table.start[row], table.size[row]).removesuffix(b"\r")
+        except (OSError, BadInput):
+            return b""
+
+    def message(self, row: int) -> Message:
+        with self._text_lock:
+            if known := self._texts.get(row):
+                self._texts.move_to_end(row)
+                return known
+        table, line = self.session.table, self.raw(row)
+        try:
+            message = self.host.message(parse_object(line), table.part[row], self.path)
+        except BAD_ROW:
+            if line and table.kind[row] == Kind.DAMAGED:
+                return Message([text_block(line.decode(errors="replace"))], "damaged")
+            return Message([Block("placeholder", "[this row can no longer be read from the log]")], "unreadable")
+        with self._text_lock:
+            if row not in self._texts:
+                self._texts[row] = message
+                self._text_bytes += table.size[row]
+            while self._text_bytes > _TEXT_CACHE_BYTES and len(self._texts) > 1:
+                self._text_bytes -= table.size[self._texts.popitem(last=False)[0]]
+        return message
+
+    def values(self, key: str, row: int | None = None) -> list[str]:
+        """What a row stores under a key; by default the latest row with that key."""
+        row = self.session.latest.get(key) if row is None else row
+        return [] if row is None else self.message(row).values.get(key, [])
+
+    def title(self) -> str:
+        requests = self.session.requests
+        return " ".join(self.values("title")) or (self.message(requests[0]).preview(80) if requests else "")

@@ -1,0 +1,1 @@
+"""Getting text back: selection, export, search and the loss report."""

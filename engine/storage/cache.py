@@ -1,0 +1,80 @@
+"""The cache folder. Everything in it is private, checksummed, and can be deleted at any time."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from xxhash import xxh3_64, xxh3_128_hexdigest
+
+from ..columns import pack, unpack
+from ..private import private_dir, replacing
+from .limits import MIB
+
+MOST_BYTES = 1024 * MIB
+T = TypeVar("T")
+
+
+def folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("ctxtop", appauthor=False)
+
+
+def entry(identity: str, suffix: str) -> Path:
+    return private_dir(folder()) / f"{xxh3_128_hexdigest(os.fsencode(identity))}.{suffix}"
+
+
+@cache
+def _code_stamp() -> bytes:
+    """An index is only as good as the code that made it, so no version number has to be remembered."""
+    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    return repr([(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)]).encode()
+
+
+def _checksum(body: bytes) -> bytes:
+    digest = xxh3_64(_code_stamp())
+    digest.update(body)
+    return digest.digest()
+
+
+def encode(value: object) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=pack)
+
+
+def decode(body: bytes | msgspec.Raw, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(body, type=kind, dec_hook=unpack)
+
+
+def load(identity: str, kind: type[T]) -> T | None:
+    with suppress(OSError, msgspec.DecodeError):
+        path = entry(identity, "index")
+        with path.open("rb", buffering=0) as file:
+            checksum, body = file.read(8), file.read()
+        if checksum == _checksum(body):
+            os.utime(path)
+            return decode(body, kind)
+    return None
+
+
+def save(identity: str, value: object) -> None:
+    """Best effort: without a cache things are only slower."""
+    with suppress(OSError, UnicodeError, OverflowError):
+        path, body = entry(identity, "index"), encode(value)
+        with replacing(path) as file:
+            file.write(_checksum(body))
+            file.write(body)
+        trim(keep=path)
+
+
+def trim(keep: Path) -> None:
+    """Drop the least recently used files until the folder fits."""
+    with suppress(OSError):
+        files = sorted(((path.stat(), path) for path in keep.parent.iterdir()), key=lambda found: found[0].st_mtime)
+        excess = sum(stat.st_size for stat, _ in files) - MOST_BYTES
+        for stat, path in files:
+            if excess > 0 and path != keep:
+                path.unlink(missing_ok=True)
+                excess -= stat.st_size

@@ -1,0 +1,177 @@
+"""A series of independent zstd frames, each holding whole lines."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from zstandard import ZstdDecompressor, ZstdError
+
+from .limits import MIB, check_expansion, check_frame
+from .repack import read_within
+from .source import PIECE, Gap, Lines, whole_lines
+
+MAGIC = b"\x28\xb5\x2f\xfd"
+_BLOCK = 128 * 1024
+_BUFFER = MIB
+_SMALL_FRAME = 4 * MIB
+_local = threading.local()
+
+
+def _decompressor() -> ZstdDecompressor:
+    """For calls that finish at once. A stream needs one of its own."""
+    if not hasattr(_local, "decompressor"):
+        _local.decompressor = ZstdDecompressor()
+    return _local.decompressor
+
+
+def _header_size(descriptor: int) -> int:
+    single_segment = descriptor >> 5 & 1
+    return 6 - single_segment + (0, 1, 2, 4)[descriptor & 3] + (single_segment, 2, 4, 8)[descriptor >> 6]
+
+
+_HEADER_SIZES = [_header_size(descriptor) for descriptor in range(256)]
+
+
+class _FileBytes:
+    """Slices of a file, for walking a frame that does not fit the buffer."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def __getitem__(self, span: slice) -> bytes:
+        self._file.seek(span.start)
+        return self._file.read(span.stop - span.start)
+
+
+def _measure(data: bytes | _FileBytes, at: int, size: int) -> tuple[int, int] | None:
+    """The end of the frame at `at` and a bound on its decoded size, from block headers alone."""
+    head = data[at : at + 5]
+    if at + 5 > size or head[:4] != MAGIC:
+        return None
+    at += _HEADER_SIZES[head[4]]
+    bound = 0
+    while at + 3 <= size:
+        header = int.from_bytes(data[at : at + 3], "little")
+        if not header:  # an empty block that is not the last: zeros, as a crash leaves them
+            break
+        at += 4 if header & 6 == 2 else 3 + (header >> 3)
+        bound += _BLOCK
+        if header & 1:
+            at += head[4] & 4
+            return (at, bound) if at <= size else None
+    return None
+
+
+def _unpack(frame: bytes, bound: int) -> bytes | None:
+    try:
+        if frame[4] >> 5:  # the header states a size, and a one-shot call would allocate whatever it says
+            stream = _decompressor().decompressobj()
+            data = stream.decompress(frame)
+            return data if stream.eof else None
+        return _decompressor().decompress(frame, max_output_size=bound)
+    except ZstdError:
+        return None
+
+
+class _Span:
+    """A file as far as one offset."""
+
+    def __init__(self, file: BinaryIO, start: int, stop: int) -> None:
+        file.seek(start)
+        self._file, self._left = file, stop - start
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(min(size, self._left))
+        self._left -= len(data)
+        return data
+
+
+class ZstdFile(NamedTuple):
+    path: Path
+
+    def align(self, offset: int, stop: int) -> int | None:
+        with self.path.open("rb") as file:
+            size, view = file.seek(0, 2), _FileBytes(file)
+            for base in range(offset, min(stop, size), PIECE):
+                buffer, at = view[base : base + PIECE + 3], -1
+                while (at := buffer.find(MAGIC, at + 1)) >= 0 and base + at < stop:
+                    if found := _measure(view, base + at, size):
+                        end, bound = found
+                        if bound > _SMALL_FRAME or _unpack(view[base + at : end], bound) is not None:
+                            return base + at
+        return None
+
+    def lines(self, offset: int, stop: int) -> Iterator[Lines | Gap]:
+        first, decoded = offset, 0
+        for found in self._frames(offset, stop):
+            if isinstance(found, Lines):
+                decoded += len(found.data)
+                check_expansion(decoded, found.end - first + _BUFFER)
+            yield found
+
+    def _frames(self, offset: int, stop: int) -> Iterator[Lines | Gap]:
+        with self.path.open("rb") as file:
+            size, view = file.seek(0, 2), _FileBytes(file)
+            stop = min(stop, size)
+            while offset < stop:
+                base, buffer = offset, view[offset : offset + _BUFFER]
+                while offset < stop and (found := _measure(buffer, offset - base, len(buffer))):
+                    end, bound = found
+                    data = _unpack(buffer[offset - base : end], bound) if bound <= _SMALL_FRAME else None
+                    if data is None:
+                        break
+                    yield Lines(offset, 0, data, base + end)
+                    offset = base + end
+                if offset > base:
+                    continue
+                found = _measure(view, offset, size)
+                if found and found[1] > _SMALL_FRAME:
+                    yield from self._large_frame(offset, *found)
+                    offset = found[0]
+                elif found and (data := _unpack(view[offset : found[0]], found[1])) is not None:
+                    yield Lines(offset, 0, data, found[0])
+                    offset = found[0]
+                elif (following := self.align(offset + 1, size)) is not None:
+                    yield Gap(offset, following, "damaged zstd frame")
+                    offset = following
+                else:
+                    return
+
+    def _large_frame(self, frame: int, end: int, bound: int) -> Iterator[Lines | Gap]:
+        check_frame(bound)
+        check_expansion(bound, end - frame)
+        try:
+            for start, data in whole_lines(self.sweep(frame, end)):
+                yield Lines(frame, start, data, frame)
+        except ZstdError:
+            yield Gap(frame, end, "damaged zstd frame, read as far as the damage")
+        else:
+            yield Lines(frame, 0, b"", end)
+
+    def offset(self, frame: int, start: int) -> int:
+        return frame
+
+    def read(self, frame: int, start: int, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            view = _FileBytes(file)
+            found = _measure(view, frame, file.seek(0, 2))
+            if found is None:
+                return b""
+            end, bound = found
+            if bound <= _SMALL_FRAME // 4:
+                return (_unpack(view[frame:end], bound) or b"")[start : start + size]
+            identity = repr((self.path, frame, end, view[frame : frame + 64], view[end - 64 : end]))
+        return read_within(identity, lambda: self._undamaged(frame, end), start, size)
+
+    def _undamaged(self, frame: int, end: int) -> Iterator[bytes]:
+        try:
+            yield from self.sweep(frame, end)
+        except ZstdError:
+            return
+
+    def sweep(self, first: int, stop: int) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            span = _Span(file, first, stop)
+            reader = ZstdDecompressor().stream_reader(span, read_across_frames=True)  # pyright: ignore[reportArgumentType]
+            yield from iter(lambda: reader.read(PIECE), b"")

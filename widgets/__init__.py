@@ -1,0 +1,1 @@
+"""Textual widgets. They take values, draw them and post messages; none does I/O."""
