@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from .config import Config
 from .errors import Refused
+from .text import short
 
 _HEADROOM = 65_536
 
@@ -89,12 +90,12 @@ def _explicit_tail(config: Config, room: int) -> int | None:
 def _reserve(config: Config, window: int, room: int) -> tuple[int, str]:
     explicit = config.reserve_tokens if config.headroom_tokens is None else config.headroom_tokens
     if explicit is not None:
-        return explicit, "the configured reserve"
+        return explicit, "configured"
     default = 0 if config.chosen == "handoff" else _HEADROOM
     default = absolute_reserve(config, window) if config.threshold_tokens > 0 else default
     if default and room - default <= 2 * _default_tail(config, room):
-        return window * 15 // 100, "a reserve of 15% (the default one leaves no room)"
-    return default, "the default reserve"
+        return window * 15 // 100, "15%, as the default leaves no room"
+    return default, "the default"
 
 
 def _lead(config: Config, trigger: int) -> int:
@@ -115,7 +116,9 @@ def own_budget(config: Config, window: int, output: int, base: int | None) -> Bu
     reserve, reserve_name = _reserve(config, window, room)
     if room - reserve < trigger:
         trigger = room - reserve
-        why = f"capped: the window less {output:,} for output" + (f" and {reserve:,}, {reserve_name}" if reserve else "")
+        why = f"capped by {short(output)} for output" + f" and a {short(reserve)} reserve ({reserve_name})" * bool(
+            reserve
+        )
     if config.chosen == "handoff" and usable(config, window) < trigger:
         trigger, why = usable(config, window), f"capped at the usable {config.effective_context_window_percent:g}%"
     if trigger <= 0:

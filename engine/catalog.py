@@ -57,6 +57,10 @@ def searched_folders() -> list[Path]:
     return list(dict.fromkeys(root for host in all_hosts().values() for root in host.roots()))
 
 
+def _discover() -> list[Path]:
+    return list(dict.fromkeys(path for host in all_hosts().values() for path in host.discover()))
+
+
 def nest(glances: Iterable[Glance]) -> list[Glance]:
     """Keep the order, but with each subagent under its parent."""
     glances = list(glances)
@@ -71,7 +75,9 @@ def nest(glances: Iterable[Glance]) -> list[Glance]:
         while stack:
             depth, glance = stack.pop()
             nested.append(replace(glance, depth=depth))
-            stack += [(depth + 1, child) for child in reversed(children.pop((glance.header.host, glance.header.id), []))]
+            stack += [
+                (depth + 1, child) for child in reversed(children.pop((glance.header.host, glance.header.id), []))
+            ]
     return nested
 
 
@@ -80,8 +86,10 @@ def _storable(text: str) -> str:
 
 
 class Catalog:
-    def __init__(self, config: Config, override: int | None = None) -> None:
-        self._config, self._override = config, override
+    """`also` is a log to list although it lies outside every host's folder."""
+
+    def __init__(self, config: Config, override: int | None = None, also: Path | None = None) -> None:
+        self._config, self._override, self._also = config, override, [also] if also else []
         self._identity = repr(("glances", config, override, searched_folders()))
         self._known = {glance.location: glance for glance in cache.load(self._identity, list[Glance]) or []}
         self._open: dict[bytes, Log] = {}
@@ -90,10 +98,9 @@ class Catalog:
     def survey(self) -> list[Glance]:
         """Every session, live ones first and then the newest, from headers and what is remembered."""
         found: dict[bytes, Glance] = {}
-        for host in all_hosts().values():
-            for path in host.discover():
-                if (location := os.fsencode(path)) not in found and (glance := self._header(path, location)):
-                    found[location] = glance
+        for path in (*_discover(), *self._also):
+            if glance := self._header(path, location := os.fsencode(path)):
+                found[location] = glance
         live: set[bytes] = set()
         for host in all_hosts().values():
             live.update(map(os.fsencode, host.live([g.path for g in found.values() if g.header.host == host.name])))
@@ -116,6 +123,11 @@ class Catalog:
             if str(error).startswith("not a session log"):
                 return None
             return Glance(location, signature(path), Header("?", path.parent.name), measured=True, error=str(error))
+
+    def recheck(self, glance: Glance) -> Glance:
+        """Cheaper than a survey: has this one log changed?"""
+        fresh = self._header(glance.path, glance.location) or glance
+        return replace(fresh, live=glance.live)
 
     def measure(self, glance: Glance) -> Glance:
         """Read the log, or what is new in it."""
@@ -173,7 +185,7 @@ def _headers(paths: Iterable[Path]) -> Iterator[tuple[Path, Header]]:
 
 
 def _by_id(prefix: str) -> Path:
-    paths = list(dict.fromkeys(path for host in all_hosts().values() for path in host.discover()))
+    paths = _discover()
     # Hosts put the id in the path, so the other headers need reading only if that finds nothing.
     for candidates in ([path for path in paths if prefix in str(path)], paths):
         found = [(path, header.id) for path, header in _headers(candidates) if header.id.startswith(prefix)]

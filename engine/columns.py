@@ -21,11 +21,11 @@ class Ints(_IntArray):
 
 
 def wide() -> Ints:
-    return Ints("q")
+    return Ints.of((), "q")
 
 
 def narrow() -> Ints:
-    return Ints("B")
+    return Ints.of((), "B")
 
 
 def pack(column: Ints) -> tuple[str, memoryview]:

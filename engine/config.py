@@ -192,7 +192,8 @@ class ConfigFile:
         self.error = ""
         self._last_good = self.path.with_name(f".{self.path.name}.last-good")
         self._seen: Signature | bool = False
-        self._config = Config()
+        self.latest = Config()
+        """As of the last call of `current`; reading it touches no file."""
 
     def current(self) -> Config:
         try:
@@ -202,12 +203,12 @@ class ConfigFile:
         if now != self._seen:
             self._load()
             self._seen = now
-        return self._config
+        return self.latest
 
     def _load(self) -> None:
         try:
             data = _read(self.path)
-            self._config, self.error = parse(data, self.path), ""
+            self.latest, self.error = parse(data, self.path), ""
             with suppress(OSError, BadInput):
                 if data != _read(self._last_good):
                     write_private(self._last_good, data)
@@ -215,7 +216,7 @@ class ConfigFile:
             self.error = str(error)
             if self._seen is False:
                 with suppress(BadInput):
-                    self._config = parse(_read(self._last_good), self._last_good)
+                    self.latest = parse(_read(self._last_good), self._last_good)
 
     def choose(self, strategy: Strategy) -> None:
         """Set `strategy`, leaving every other byte of the file as it is."""

@@ -162,7 +162,9 @@ class Fold:
         session = self.session
         index, parent = self.open_anchor(row, f"prune-{session.name(row)}", kind="prune"), session.anchor_at(row)
         kept = [item for item in session.surface if item not in targets]
-        self._settle(row, session.anchors[index], self._set_surface(row, kept, Fate.ANCHOR + index, index), parent, used)
+        self._settle(
+            row, session.anchors[index], self._set_surface(row, kept, Fate.ANCHOR + index, index), parent, used
+        )
         session.anchors[index].status = "pruned"
 
     def _settle(self, row: int, anchor: Anchor, gone: list[int], parent: int, used: int | None) -> None:

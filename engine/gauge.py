@@ -52,7 +52,12 @@ class Gauge:
     """`policy` is what a running plugin reports of the host; `override` is the operator's window size."""
 
     def __init__(
-        self, session: Session, host: Host, config: Config, policy: HostPolicy | None = None, override: int | None = None
+        self,
+        session: Session,
+        host: Host,
+        config: Config,
+        policy: HostPolicy | None = None,
+        override: int | None = None,
     ) -> None:
         self.session, self.host, self.policy, self.override = session, host, policy, override
         self.config = config.choosing(session.strategy)

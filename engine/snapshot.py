@@ -175,3 +175,12 @@ def anchor_json(session: Session, anchor: Anchor) -> Json:
         "taskless": anchor.taskless,
         "undone": anchor.undone,
     }
+
+
+def remark(anchor: Anchor) -> str:
+    """The last column of the ledger."""
+    if anchor.status != "ok":
+        return anchor.error or ("not finished" if anchor.status == "open" else "")
+    flags = {"left the model with no task": anchor.taskless, "summary unreadable": anchor.opaque}
+    flags["on an abandoned branch"] = anchor.undone
+    return "; ".join(filter(None, [anchor.model or "no model call", *filter(flags.get, flags), anchor.reason]))

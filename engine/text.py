@@ -32,9 +32,18 @@ def utf8(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
+def inert_json(text: str) -> str:
+    """The same JSON value, with what a terminal would act on written as escapes."""
+    return _ACTIVE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
 def to_json(value: object) -> str:
-    """Exact JSON that is also safe to print to a terminal."""
-    return _ACTIVE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return inert_json(json.dumps(value, ensure_ascii=False))
+
+
+def age(seconds: float) -> str:
+    units = ((86_400, "d"), (3600, "h"), (60, "m"))
+    return next((f"{int(seconds // size)}{unit}" for size, unit in units if seconds >= size), "now")
 
 
 def short(count: int | None) -> str:

@@ -31,7 +31,9 @@ def current(session: Session) -> list[Memo]:
 def check_notebook(text: str, config: Config) -> int:
     size = len(utf8(text))
     if size > config.max_notebook_bytes:
-        raise Refused(f"the notebook would be {size} bytes and the limit is {config.max_notebook_bytes}; nothing was saved")
+        raise Refused(
+            f"the notebook would be {size} bytes and the limit is {config.max_notebook_bytes}; nothing was saved"
+        )
     return size
 
 

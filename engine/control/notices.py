@@ -42,13 +42,18 @@ def due(
         return None
     windows, left = session.windows, max(0, budget.trigger - total)
     notice = Notice(
-        budget.trigger, claim(config, session, budget.trigger), not windows[-1].announced, reminder_due(session, budget, total)
+        budget.trigger,
+        claim(config, session, budget.trigger),
+        not windows[-1].announced,
+        reminder_due(session, budget, total),
     )
     lines: list[str] = []
     if notice.opening or notice.sent:
         previous = f", previous {windows[-2].id}" if len(windows) > 1 else ""
         used = f"You have used {max(notice.sent)}% of its budget. " if notice.sent else ""
-        lines.append(f"This is context window {len(windows)}. Ids: first {windows[0].id}{previous}, current {windows[-1].id}.")
+        lines.append(
+            f"This is context window {len(windows)}. Ids: first {windows[0].id}{previous}, current {windows[-1].id}."
+        )
         lines.append(f"{used}About {left} tokens are left before it resets.")
     if notice.reminder:
         lines.append(_reminder(config, left, names))

@@ -66,9 +66,9 @@ class Operator:
                 raise
             refusal = str(error)
         with follower.lock:
-            return self._preview_reset(strategy, note.strip(), refusal)
+            return self.preview_reset(strategy, note.strip(), refusal)
 
-    def _preview_reset(self, strategy: Strategy, note: str, refusal: str) -> Preview:
+    def preview_reset(self, strategy: Strategy, note: str = "", refusal: str = "") -> Preview:
         follower = self.follower
         session, steerable = follower.log.session, follower.log.host.steerable
         state = self.channel.state(follower.is_live())
@@ -100,13 +100,27 @@ class Operator:
         growth = "" if known else " plus what the model writes"
         facts = [
             self._session_line(),
-            ("Shadows", f"{plural(len(span), 'message')}, seqs {runs}" + ("" if steerable else " (the host may keep some)")),
+            (
+                "Shadows",
+                f"{plural(len(span), 'message')}, seqs {runs}" + ("" if steerable else " (the host may keep some)"),
+            ),
             ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
             ("Model", "no model call" if known else f"one call to {planner.limits.model or 'the model'}"),
         ]
         title = f"{'Hand off' if strategy == 'handoff' else 'Compact'} window {len(session.windows)}"
         title += "" if strategy == "handoff" else f" · {strategy}"
-        return Preview(request, title, facts, text, known, not known, session.used, after, span, planner.kept(span), refusal)
+        return Preview(
+            request, title, facts, text, known, not known, session.used, after, span, planner.kept(span), refusal
+        )
+
+    def amended(self, preview: Preview, text: str, note: str) -> Request:
+        """The request, with the checkpoint as the operator edited it and a note added."""
+        memos = [memory.new_memo("note", "operator", note.strip())] if note.strip() else []
+        text = "\n\n".join([text, *memory.sections(memos, self.follower.config_file.latest)])
+        if not text.strip():
+            raise Refused("the checkpoint is empty")
+        record = replace(preview.request.record, memos=[*preview.request.record.memos, *memos])
+        return replace(preview.request, text=text, record=record)
 
     def losses(self, preview: Preview, text: str) -> loss.LossReport:
         return loss.compare(self.follower.log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
@@ -149,7 +163,9 @@ class Operator:
         if any((each.kind, each.text) == (memo.kind, memo.text) for each in held):
             raise Refused(f"that {memo.kind} is there already")
         if (tokens := sum(tokenizer.count(each.text) for each in (*held, memo))) > limit:
-            raise Refused(f"notes and pins would take ≈{short(tokens)} tokens of every window; the limit is {short(limit)}")
+            raise Refused(
+                f"notes and pins would take ≈{short(tokens)} tokens of every window; the limit is {short(limit)}"
+            )
         return request
 
     def note(self, text: str) -> Request:

@@ -20,7 +20,8 @@ def quotation(log: Log, rows: list[int]) -> str:
         if session.state(row) == "log-only":
             raise Refused(f"#{session.name(row)} is bookkeeping, not a message")
     quotes = (
-        f'<quoted-message seq="{session.name(row)}" role="{session.role(row)}">\n{log.message(row).text}\n</quoted-message>'
+        f'<quoted-message seq="{session.name(row)}" role="{session.role(row)}">\n'
+        f"{log.message(row).text}\n</quoted-message>"
         for row in rows
     )
     return "\n".join([_PREFACE, *quotes])

@@ -25,7 +25,9 @@ NEXT: the step that you will take next"""
 _MOST_DELIVERABLES = 40
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _STRAY_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
-_FIELD = re.compile(r"^[\s>*#-]{0,8}(TITLE|STATUS|OPEN|DOING|NEXT)\**\s?[:：][* \t]*(\S.*)$", re.MULTILINE | re.IGNORECASE)
+_FIELD = re.compile(
+    r"^[\s>*#-]{0,8}(TITLE|STATUS|OPEN|DOING|NEXT)\**\s?[:：][* \t]*(\S.*)$", re.MULTILINE | re.IGNORECASE
+)
 _WRITES = re.compile("write|edit|create|save|append|patch|move|copy|present|mkdir", re.IGNORECASE)
 _PATH_ARGUMENT = re.compile("(?:^|_|[a-z])(?:[Pp]ath|[Ff]ile|[Ff]ilename|[Dd]estination|[Dd]est|[Dd]ir)$")
 
@@ -106,9 +108,13 @@ def build(log: Log, span: Sequence[int], reply: str) -> Index:
     newest = len(anchors) + 1
     archived = archived_through(newest)
     entries = {number: stored_entry(log, number) for number in range(archived + 1, newest)}
-    new = {number: make_entry(log, number, anchors[number - 1].shadowed, {}) for number in entries if not entries[number]}
+    new = {
+        number: make_entry(log, number, anchors[number - 1].shadowed, {}) for number in entries if not entries[number]
+    }
     new[newest] = make_entry(log, newest, span, fields)
-    pointer = [f"T1{f' to T{archived}' if archived > 1 else ''}: archived; still readable by anchor."] if archived else []
+    pointer = (
+        [f"T1{f' to T{archived}' if archived > 1 else ''}: archived; still readable by anchor."] if archived else []
+    )
     state = [f"- {name.title()}: {fields[name]}" for name in ("doing", "next") if name in fields]
     parts = ["## Session index", *pointer, *(entries | new).values(), *(["## Current state", *state] if state else [])]
     return Index("\n".join(parts), new)

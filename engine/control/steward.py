@@ -50,7 +50,9 @@ class Steward:
         return self.follower.log.session
 
     def _planner(self, strategy: Strategy, window_id: str, request: Request | None = None) -> Planner:
-        return Planner(self.follower, strategy, window_id, self.port.tool_names, request.record.memos if request else ())
+        return Planner(
+            self.follower, strategy, window_id, self.port.tool_names, request.record.memos if request else ()
+        )
 
     # The operator's requests
 
@@ -81,7 +83,9 @@ class Steward:
 
     # Resets
 
-    def _reset(self, planner: Planner, span: list[int], cause: Cause, request: Request | None, call: bool = True) -> None:
+    def _reset(
+        self, planner: Planner, span: list[int], cause: Cause, request: Request | None, call: bool = True
+    ) -> None:
         seqs, opening = self.session.seqs(span), Record(VERSION, request.id if request else "", cause=cause)
         if span and planner.strategy == "summary" and self.port.can_compact(span == hosts_own_span(planner.sizes)):
             self.port.store(opening)

@@ -36,9 +36,13 @@ class _Reason(Struct):
     reason: str | None = None
 
 
-def _tool(name: str, description: str, required: tuple[str, ...] = (), **properties: Json) -> Json:
+def _tool(name: str, description: str, required: tuple[str, ...] = (), /, **properties: Json) -> Json:
     parameters: Json = {"type": "object", "properties": properties}
-    return {"name": name, "description": description, "parameters": parameters | ({"required": required} if required else {})}
+    return {
+        "name": name,
+        "description": description,
+        "parameters": parameters | ({"required": required} if required else {}),
+    }
 
 
 def _of(kind: str, description: str) -> Json:
@@ -87,7 +91,9 @@ def definitions(config: Config) -> list[Json]:
         about = f"Add one short note that survives every context reset. The latest {config.max_notes} are kept."
         tools.append(_tool(config.notes_tool_name, about, ("note",), note={"type": "string"}))
     if config.tool_enabled:
-        about = "Start a fresh context window before your next step. The task and your notes carry over; save notes first."
+        about = (
+            "Start a fresh context window before your next step. The task and your notes carry over; save notes first."
+        )
         tools.append(_tool(config.tool_name, about))
     return tools
 
@@ -139,7 +145,9 @@ class Tools:
         revision = latest[0].revision if latest else 0
         if text is None:
             held = memory.text_of(self.log, latest[0]) if latest else ""
-            return f"Revision {revision}, {len(utf8(held))} of {most} bytes:\n{held}" if held else "The notebook is empty."
+            return (
+                f"Revision {revision}, {len(utf8(held))} of {most} bytes:\n{held}" if held else "The notebook is empty."
+            )
         size = memory.check_notebook(text, self.config)
         self.port.store(Record(VERSION, memos=[memory.new_memo("notebook", "model", text)]))
         return f"Saved as revision {revision + 1}: {size} of {most} bytes, {most - size} left."

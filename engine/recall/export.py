@@ -41,7 +41,9 @@ def _fenced(text: str) -> str:
 def render(log: Log, rows: list[int], form: Format) -> Iterator[bytes]:
     session, table = log.session, log.session.table
     if form == "markdown":
-        yield utf8(f"# {_escaped(log.title() or 'Session')}\n\n{log.host.title} session {_escaped(session.header.id)}\n")
+        yield utf8(
+            f"# {_escaped(log.title() or 'Session')}\n\n{log.host.title} session {_escaped(session.header.id)}\n"
+        )
     previous = None
     for row in rows:
         if form == "raw":

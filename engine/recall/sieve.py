@@ -1,7 +1,7 @@
 """A quick test on stored bytes that never rules out a row which holds the query, however it is escaped."""
 
 import re
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from stringzilla import find  # pyright: ignore
@@ -35,7 +35,8 @@ def _word(text: str, folded: bool) -> _Word:
     characters = {*text, *(text.upper() if folded else "")}
     codes = {character.encode("utf-16-be")[:2].hex() for character in characters}
     codes |= {code.upper() for code in codes}
-    return _Word(text.encode(), f"\\u{commonprefix(list(codes))}".encode(), re.compile(rf"\\u(?:{'|'.join(codes)})".encode()))
+    start = "".join(digits[0] for digits in takewhile(lambda digits: len(set(digits)) == 1, zip(*codes, strict=True)))
+    return _Word(text.encode(), f"\\u{start}".encode(), re.compile(rf"\\u(?:{'|'.join(codes)})".encode()))
 
 
 class Sieve(NamedTuple):

@@ -52,7 +52,9 @@ def _results(worker: subprocess.Popen[bytes]) -> Iterator[Any]:
         yield result
 
 
-def run(job: Callable[..., Iterator[T]], arguments: Sequence[tuple[Any, ...]], parallel: bool) -> Generator[Iterator[T]]:
+def run(
+    job: Callable[..., Iterator[T]], arguments: Sequence[tuple[Any, ...]], parallel: bool
+) -> Generator[Iterator[T]]:
     """One iterator for each tuple of arguments. Exhaust each before taking the next."""
     count = min(available(), len(arguments)) if parallel else 1
     if count < 2:

@@ -163,6 +163,8 @@ def message(row: Json) -> Message:
         return bookkeeping(row, row.get("subtype") or event, {"title": [title]})
     blocks, results = list(_content(body.get("content"))), _results(body)
     todos = [todo for block in blocks if block.tool == "TodoWrite" for todo in as_objects(block.arguments.get("todos"))]
-    open_todos = [f"[{todo.get('status')}] {todo.get('content')}" for todo in todos if todo.get("status") != "completed"]
+    open_todos = [
+        f"[{todo.get('status')}] {todo.get('content')}" for todo in todos if todo.get("status") != "completed"
+    ]
     answers = [as_text(result.get("tool_use_id")) for result in results]
     return Message(blocks, event, answers, any(result.get("is_error") for result in results), {"todos": open_todos})

@@ -53,7 +53,9 @@ class Translator(base.Translator):
         if parent is not None and parent < self.trunk:
             kinds = fold.session.table.kind
             # The other results of a parallel call can lie after the one that is named.
-            for later in fold.session.messages_in(range(parent + 1, self.trunk)) if kinds[parent] == Kind.RESULT else ():
+            for later in (
+                fold.session.messages_in(range(parent + 1, self.trunk)) if kinds[parent] == Kind.RESULT else ()
+            ):
                 if kinds[later] != Kind.RESULT:
                     break
                 parent = later
@@ -92,7 +94,9 @@ class Translator(base.Translator):
         kept = [item for item in session.surface if item in named]
         head, tail = (self.rows.get(end) for end in boundary.segment)
         if not kept and head is not None and tail is not None:
-            kept = [item for item in session.surface if head <= item <= tail and session.table.kind[item] != Kind.SUMMARY]
+            kept = [
+                item for item in session.surface if head <= item <= tail and session.table.kind[item] != Kind.SUMMARY
+            ]
         index = fold.open_anchor(row, base.label_of(uuid), boundary.trigger)
         fold.reset(row, index, kept, boundary.after, carries_task=False)
         anchor = session.anchors[index]

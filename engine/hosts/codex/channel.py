@@ -57,9 +57,13 @@ class CodexChannel(Channel):
             return anchor
 
     def _status(self, client: Client) -> object:
-        return as_object(as_object(client.call("thread/read", threadId=self._thread).get("thread")).get("status")).get("type")
+        return as_object(as_object(client.call("thread/read", threadId=self._thread).get("thread")).get("status")).get(
+            "type"
+        )
 
-    def _await_idle(self, client: Client, request: Request, queued: Callable[[], None], cancel: threading.Event) -> None:
+    def _await_idle(
+        self, client: Client, request: Request, queued: Callable[[], None], cancel: threading.Event
+    ) -> None:
         """A compaction in the middle of a turn aborts that turn."""
         told = False
         while self._status(client) == "active":

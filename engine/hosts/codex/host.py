@@ -42,7 +42,11 @@ def _age(path: Path) -> tuple[str, bool]:
 
 def _relatives(path: Path, pattern: str) -> list[Path]:
     found = home_of(path)
-    return [match for name in _FOLDERS for match in (found / name).rglob(pattern)] if found else [*path.parent.glob(pattern)]
+    return (
+        [match for name in _FOLDERS for match in (found / name).rglob(pattern)]
+        if found
+        else [*path.parent.glob(pattern)]
+    )
 
 
 class Codex(Host):

@@ -178,7 +178,9 @@ def decode(line: bytes) -> Item | list[Item]:
     if row.type == "compacted":
         return _compacted(seq, parse_object(line)["payload"])
     if event == "token_count" and info:
-        fact = Counted(info.last_token_usage.input_tokens, info.last_token_usage.total_tokens, info.model_context_window)
+        fact = Counted(
+            info.last_token_usage.input_tokens, info.last_token_usage.total_tokens, info.model_context_window
+        )
     elif event in ("task_started", "task_complete", "turn_aborted", "thread_rolled_back"):
         fact = _event(event, parse_object(line)["payload"])
     elif row.type == "turn_context":

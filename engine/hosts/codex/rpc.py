@@ -77,7 +77,13 @@ def own_server(home: Path) -> Generator[Client]:
         raise Refused("no daemon has this thread, and `codex` is not on the PATH. Type /compact in Codex")
     pipe, environment = subprocess.PIPE, os.environ | {"CODEX_HOME": str(home)}
     with subprocess.Popen(
-        [program, "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, cwd=home, bufsize=0
+        [program, "app-server"],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        cwd=home,
+        bufsize=0,
     ) as server:
         stdin, stdout = server.stdin, server.stdout
         assert stdin and stdout

@@ -48,13 +48,15 @@ class DshChannel(Channel):
             if status.problem:
                 detail = f"ctxtop's helper is down ({status.problem}), so DSH compacts by itself. See `ctxtop doctor`."
                 return ChannelState("helper down", False, detail, status.problem != "starting", queued=queued)
-            return ChannelState("control ready", True, policy=loaded.policy, queued=queued, tool_names=loaded.tool_names)
+            return ChannelState(
+                "control ready", True, policy=loaded.policy, queued=queued, tool_names=loaded.tool_names
+            )
         if not live:
             return ChannelState("offline", detail="No DSH has it open. A handoff is appended under DSH's own lock.")
         if any((plugin_folder(home) / "plugin.mjs").exists() for home in self._homes):
             detail = "This DSH started before the plugin was installed. Restart it; only `dsh web` loads it at once."
             return ChannelState("restart DSH", detail=detail)
-        detail = "DSH has this session open, without the plugin. Run `ctxtop install`, then restart DSH unless it is `dsh web`."
+        detail = "DSH runs this session without the plugin. Run `ctxtop install`, then restart DSH (not `dsh web`)."
         return ChannelState("no plugin", detail=detail)
 
     def _mailbox(self, follower: Follower) -> Mailbox | None:

@@ -37,7 +37,9 @@ class Dsh(Host):
         if row.get("type") == "session" and "createdAt" in row:
             version, subagent = row.get("version"), row.get("origin") == "subagent"
             if not isinstance(version, int) or not 0 <= version <= layout.NEWEST_FORMAT:
-                raise BadInput(f"DSH format {version!r} is not one that this ctxtop reads (0 to {layout.NEWEST_FORMAT})")
+                raise BadInput(
+                    f"DSH format {version!r} is not one that this ctxtop reads (0 to {layout.NEWEST_FORMAT})"
+                )
             identity, cwd, parent = (as_text(row.get(key)) for key in ("id", "cwd", "parentSession"))
             return Header(self.name, identity, cwd, version, parent, subagent)
         if "seq" in row and "time" in row and "/" in as_text(row.get("type")):  # its header is damaged

@@ -125,6 +125,8 @@ def examine(home: Path, config_file: ConfigFile) -> list[Finding]:
     switch = "automatic resets on" if config.active else "DSH's own automatic compaction"
     settings = Finding("ok", f"strategy {config.chosen}, {switch} ({config_file.path})")
     if config_file.error:
-        settings = Finding("problem", f"{config_file.error}; the last good config is in force (strategy {config.chosen})")
+        settings = Finding(
+            "problem", f"{config_file.error}; the last good config is in force (strategy {config.chosen})"
+        )
     running = list(_running(home)) or [Finding("note", "no running DSH has the plugin loaded")]
     return [*_installation(home, config_file.path), settings, *running]

@@ -61,7 +61,9 @@ def locked(paths: Sequence[Path]) -> set[Path]:
     holders = {row[5].rpartition(":")[2]: row[4] for row in rows if row[1] == "FLOCK"}
     inodes = {path: _inode(path) for path in paths}
     held = {path for path, inode in inodes.items() if inode in holders and _holds(holders[inode], path.with_name(LOCK))}
-    return held | {path for path, inode in inodes.items() if not inode and not format_of(path) and recently_written(path)}
+    return held | {
+        path for path, inode in inodes.items() if not inode and not format_of(path) and recently_written(path)
+    }
 
 
 def folder_name(session_id: str) -> str:
@@ -69,3 +71,7 @@ def folder_name(session_id: str) -> str:
         return "~" + found[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
 
     return re.sub(r"[^A-Za-z0-9._-]", escaped, session_id)
+
+
+def project_folder(cwd: str) -> str:
+    return "--" + (folder_name(re.sub(r"[/\\:]+", "-", cwd)).lstrip("-") or "root")[:251] + "--"

@@ -5,7 +5,6 @@ YAML is parsed only to find places; the file may hold tags that DSH alone unders
 
 import json
 import re
-from typing import cast
 
 import yaml
 
@@ -23,7 +22,7 @@ _OUR_ITEM = re.compile(r'\{"insert": \[\{"id": "ctxtop", .*?\}\}\]\},')
 
 def _rows(text: str) -> yaml.SequenceNode | None:
     try:
-        root = cast(yaml.Node | None, yaml.compose(text, yaml.SafeLoader))  # pyright: ignore[reportUnknownMemberType]
+        root = yaml.compose(text, yaml.SafeLoader)  # pyright: ignore[reportUnknownMemberType]
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"not valid YAML: {' '.join(str(error).split())}") from None
     if root is None or isinstance(root, yaml.SequenceNode):

@@ -22,7 +22,11 @@ def _ends_a_line(log: Log) -> bool:
 def _obstacle(log: Log, ability: Ability) -> str:
     session, path = log.session, log.path
     unfinished = [a for a in session.anchors if a.status == "open" and not a.error]
-    if layout.format_of(path) is None or path.is_symlink() or isinstance(log.source, PlainFile) == (path.suffix == ".zstd"):
+    if (
+        layout.format_of(path) is None
+        or path.is_symlink()
+        or isinstance(log.source, PlainFile) == (path.suffix == ".zstd")
+    ):
         return "this file is an export or a copy. Name the session by its id, or by its log in DSH's own folder"
     if max(layout.generations(path.parent)) != layout.format_of(path):
         return "a newer log of this session lies beside this one. Name the session's folder, or upgrade ctxtop"

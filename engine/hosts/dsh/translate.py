@@ -102,7 +102,7 @@ class Translator(base.Translator):
         manual = start.turn is None or start.sourceCommandId is not None
         self.open = fold.open_anchor(row, label_of(start.compactionId), "manual" if manual else "auto")
         record = self._record(fold, row, start.ctxtop)
-        if cause := (record and record.cause) or self.cause:
+        if cause := (record.cause if record else None) or self.cause:
             cause.describe(fold.session.anchors[self.open])
         if record:
             record.apply(fold, row)

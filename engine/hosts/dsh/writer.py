@@ -75,7 +75,7 @@ class FilePort:
         self.follower = follower
         self.turn: int | None = None
         self._held: list[Json] = []
-        self._owner: Json = {}
+        self.owner: Json = {}
 
     def add(self, event: str, data: Json, **envelope: object) -> int:
         seq = self.follower.log.session.events + len(self._held)
@@ -90,11 +90,15 @@ class FilePort:
     def _claim(self, seqs: list[int]) -> Json:
         session = self.follower.log.session
         tokens = sum(session.table.tokens[session.row_at(seq)] for seq in seqs)
-        return {"shadowedRange": {"start": seqs[0], "end": seqs[-1]}, "shadowedSeqs": seqs, "shadowedTokenCount": tokens}
+        return {
+            "shadowedRange": {"start": seqs[0], "end": seqs[-1]},
+            "shadowedSeqs": seqs,
+            "shadowedTokenCount": tokens,
+        }
 
     def begin(self, anchor_id: str, record: Record) -> None:
-        self._owner = {"compactionId": anchor_id}
-        self.add("compaction/start", {**self._owner, "turn": self.turn, **_stored(record)})
+        self.owner = {"compactionId": anchor_id}
+        self.add("compaction/start", {**self.owner, "turn": self.turn, **_stored(record)})
 
     def called(self) -> Json:
         """What `compaction/summary` says of the model call behind it."""
@@ -102,14 +106,16 @@ class FilePort:
 
     def commit(self, seqs: list[int], text: str, record: Record, provider: str, model: str) -> None:
         route = {"provider": provider, "model": model} if provider else self.called()
-        summary = self.add("compaction/summary", {**self._owner, "summary": text_content(text), **self._claim(seqs), **route})
+        summary = self.add(
+            "compaction/summary", {**self.owner, "summary": text_content(text), **self._claim(seqs), **route}
+        )
         self.add(
             "user/message",
-            user_message(text, {"kind": "compact-checkpoint", **self._owner, **_stored(record)}),
+            user_message(text, {"kind": "compact-checkpoint", **self.owner, **_stored(record)}),
             surfaceOp={"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]},
             sourceEventSeqs=[summary - 1, summary, *seqs],
         )
-        self.add("compaction/end", {**self._owner, "turn": self.turn})
+        self.add("compaction/end", {**self.owner, "turn": self.turn})
         self.flush()
 
     def abort(self, error: str) -> None:

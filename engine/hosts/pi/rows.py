@@ -184,7 +184,9 @@ def message(row: Json, part: int, path: Path) -> Message:
         blocks = _blocks(body)
         if "prunedAt" in body and not part:
             blocks = [
-                text_block(_SHAKEN.sub(lambda found: _unshake(found, path), block.text)) if block.type == "text" else block
+                text_block(_SHAKEN.sub(lambda found: _unshake(found, path), block.text))
+                if block.type == "text"
+                else block
                 for block in blocks
             ]
         answers = [as_text(body.get("toolCallId"))] if body.get("role") == "toolResult" else []

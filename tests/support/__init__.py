@@ -1,0 +1,1 @@
+"""Logs, models and hosts for the tests and the benchmarks."""

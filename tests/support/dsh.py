@@ -1,0 +1,217 @@
+"""Real DSH in a throwaway home, with a clean environment and nothing switched on that could reach out."""
+
+import http.client
+import json
+import re
+import subprocess
+import threading
+import uuid
+from queue import SimpleQueue
+
+import psutil
+
+from ctxtop.engine.config import default_path
+from ctxtop.engine.hosts.dsh import install
+from ctxtop.engine.hosts.dsh.mailbox import Mailbox
+from ctxtop.engine.log import Log
+
+from .common import until
+from .model import Model, call
+
+SESSION = "session-test"
+TASK = "Fix the cart rounding. 请修复舍入问题 🛒 Keep ORDER-7431 unchanged."
+NETWORKED_ROWS = [
+    "llm-deepseek-account",
+    "plugin-package-inventory-deepseek",
+    "session-log-deepseek",
+    "session-telemetry-otel",
+    "tool-web",
+    "web-deepseek-api",
+    "web-fetch-http",
+    "web-search-deepseek",
+]
+
+
+def cat(number):
+    return call("bash", command=f"cat part{number}.txt", description="Read a file")
+
+
+class Rig:
+    def __init__(self, home, native_cache):
+        self.home, self.dsh_home, self.cwd = home, home / ".dsh", home / "shop"
+        self.model, self.processes = Model(), []
+        self.window, self.output, self.rows = 200_000, 2000, []
+        self.cwd.mkdir()
+        self.dsh_home.mkdir()
+        for number in range(20):
+            lines = (f"FACT-{number}-{line} 单价 price_{line} = round(quantity * {line}.25, 2)\n" for line in range(70))
+            (self.cwd / f"part{number}.txt").write_text("".join(lines), encoding="utf-8")
+        self.environment = {
+            "PATH": "/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "HOME": str(home),
+            "TMPDIR": str(home),
+            "PKG_NATIVE_CACHE_PATH": str(native_cache),
+            "DSH_HOME": str(self.dsh_home),
+            "DSH_TELEMETRY_DISABLED": "1",
+            "DSH_PERMISSION_MODE": "danger-full-access",
+            "DEEPSEEK_BASE_URL": self.model.url,
+            "DEEPSEEK_API_KEY": "scripted",
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        self.model.close()
+
+    def install(self):
+        install.install(self.dsh_home, default_path())
+
+    def launch(self, profile, *arguments):
+        from deepseek_harness_runtime import bundled_runtime_path
+
+        model = {"id": "deepseek-flash", "contextWindow": self.window}
+        model |= {"systemPromptUpdate": "in-history", "toolUpdate": "addition-only"}
+        rows = [{"id": row, "disabled": True} for row in NETWORKED_ROWS]
+        rows += [{"id": "llm-deepseek", "config": {"maxTokens": self.output, "models": [model]}}, *self.rows]
+        patch = self.home / "test.patch.yml"
+        patch.write_text(json.dumps(rows))
+        command = [bundled_runtime_path(), "--profile", profile, "--patch", patch, *arguments]
+        with (self.home / "dsh.stderr").open("ab") as errors:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+            self.processes.append(subprocess.Popen(command, cwd=self.cwd, env=self.environment, **pipes))
+        return self.processes[-1]
+
+    def sdk(self, resume=False, session=SESSION):
+        dsh = Sdk(self, session)
+        if resume:
+            dsh.rpc("session/resume", sessionId=session)
+        return dsh
+
+    def web(self):
+        return Web(self)
+
+    def path(self, session=SESSION):
+        return until(lambda: next(self.dsh_home.glob(f"sessions/*/{session}/session.v4.jsonl.zstd"), None))
+
+    def log(self, session=SESSION):
+        return Log.open(self.path(session))
+
+    def mailbox(self):
+        return Mailbox(self.dsh_home / "ctxtop" / "run" / str(self.processes[-1].pid))
+
+    def wait_for_plugin(self):
+        until(lambda: (status := self.mailbox().status()) and not status.problem and status.sessions)
+
+    def python_child(self):
+        """The helper process of the DSH that this rig started last."""
+
+        def find():
+            children = psutil.Process(self.processes[-1].pid).children()
+            try:
+                return next((each for each in children if "ctxtop.engine.hosts.dsh.child" in each.cmdline()), None)
+            except psutil.Error:
+                return None
+
+        return until(find)
+
+    def assert_resumes(self, session=SESSION):
+        """A new DSH loads the log and sends a request from it, which is returned."""
+        dsh, before = self.sdk(resume=True, session=session), len(self.model.seen())
+        self.model.script.clear()
+        dsh.run("After the restart.")
+        dsh.close()
+        assert len(self.model.seen()) > before
+        assert self.log(session).problems(live=False) == []
+        return self.model.seen()[before]
+
+
+class Driver:
+    def run(self, text):
+        self.wait(self.send(text))
+
+    def wait(self, ended):
+        until(lambda: self.turns_ended() > ended, 240)
+
+
+class Sdk(Driver):
+    def __init__(self, rig, session):
+        self.process, self.session, self.replies, self.ended = rig.launch("sdk"), session, SimpleQueue(), 0
+        threading.Thread(target=self._listen, daemon=True).start()
+        self.rpc("initialize", cwd=str(rig.cwd), provider="deepseek-official", model="deepseek-flash")
+
+    def _listen(self):
+        for line in self.process.stdout:
+            if not line.endswith(b"\n"):
+                break
+            message = json.loads(line)
+            params = message.get("params", {})
+            if "method" not in message:
+                self.replies.put(message)
+            elif params.get("sessionId") == self.session and params.get("event", {}).get("type") == "turn/end":
+                self.ended += 1
+        self.replies.put({"error": "DSH exited"})
+
+    def rpc(self, method, **params):
+        request = {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": method, "params": params}
+        self.process.stdin.write(json.dumps(request).encode() + b"\n")
+        self.process.stdin.flush()
+        reply = self.replies.get(timeout=240)
+        assert "error" not in reply, reply["error"]
+        return reply["result"]
+
+    def turns_ended(self):
+        return self.ended
+
+    def send(self, text):
+        ended = self.ended
+        self.rpc("session/prompt", sessionId=self.session, contentBlocks=[{"type": "text", "text": text}])
+        return ended
+
+    def close(self):
+        self.rpc("shutdown")
+        self.process.stdin.close()
+        self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Web(Driver):
+    def __init__(self, rig):
+        self.rig, self.process, self.cookie = rig, rig.launch("web", "--no-open", "--port", "0"), ""
+        addresses = (re.search(rb"127\.0\.0\.1:(\d+)(/\?token=[\w-]+)", line) for line in self.process.stdout)
+        address = next(filter(None, addresses))
+        self.port = int(address[1])
+        self.cookie = self._http("GET", address[2].decode()).getheader("set-cookie").partition(";")[0]
+        self.rpc("session/create", cwd=str(rig.cwd), sessionId=SESSION)
+
+    def _http(self, method, path, body=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection.request(method, path, body, {"cookie": self.cookie, "content-type": "application/json"})
+        return connection.getresponse()
+
+    def rpc(self, method, **request):
+        body = {"type": "client-request", "rpcId": "1", "method": method, "payload": {"args": {"request": request}}}
+        result = json.load(self._http("POST", f"/api/{method}", json.dumps(body)))["result"]
+        assert result["ok"], result
+
+    def turns_ended(self):
+        if not any(self.rig.dsh_home.glob("sessions/*/*/*.zstd")):
+            return 0
+        log = self.rig.log()
+        return sum(b'"type":"turn/end"' in log.raw(row) for row in range(len(log.session.fate)))
+
+    def send(self, text):
+        ended, content = self.turns_ended(), [{"type": "text", "text": text}]
+        self.rpc("session/prompt", requestId=str(uuid.uuid4()), sessionId=SESSION, mode="queue", content=content)
+        return ended
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait(30)

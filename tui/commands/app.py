@@ -1,0 +1,70 @@
+"""The commands that start the app."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ...engine.errors import BadInput, NotFound, Refused
+from .common import window_option
+
+
+def _need_terminal() -> None:
+    if not sys.stdout.isatty():
+        raise BadInput("the app needs a terminal; in a script, use `ctxtop status` or `ctxtop list`")
+
+
+@click.command("open")
+@click.argument("session", required=False)
+@window_option
+@click.pass_context
+def open_app(context: click.Context, session: str | None, window: int | None) -> None:
+    """Open the app on a session, or on the session list (the default)."""
+    from ...engine.catalog import Catalog, resolve, searched_folders
+    from ...engine.config import ConfigFile
+    from ...engine.log import Log
+
+    config_file = ConfigFile()
+    try:
+        log = None if session is None else Log(resolve(session, config_file.current()))
+    except NotFound:
+        from difflib import get_close_matches
+
+        root = context.find_root().command
+        close = get_close_matches(session or "", root.commands if isinstance(root, click.Group) else [], 1, 0.75)
+        if close:
+            raise BadInput(f"no command or session {session!r}; did you mean `ctxtop {close[0]}`?") from None
+        raise
+    if log is None and not sys.stdout.isatty() and not Catalog(config_file.current()).survey():
+        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
+    _need_terminal()
+    from ..app import run
+
+    if run(config_file, log and log.path, window) == "demo":
+        context.invoke(demo)
+
+
+@click.command()
+@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Keep the log, in this new DSH home.")
+def demo(keep: Path | None = None) -> None:
+    """Open the app on a scripted agent. Needs no DSH, key or network."""
+    from tempfile import TemporaryDirectory
+
+    from ...engine.config import ConfigFile
+    from ...engine.demo.agent import DemoAgent
+    from ...engine.log import naming
+    from ..app import run
+
+    _need_terminal()
+    if keep and keep.exists() and any(keep.iterdir()):
+        raise Refused(f"{keep} is not empty; name a new folder")
+    with TemporaryDirectory(prefix="ctxtop-demo-") as temporary:
+        home = (keep or Path(temporary)).absolute()
+        with naming(home):
+            agent = DemoAgent(home, str(home))
+        with agent:
+            agent.start(pace=1.1)
+            run(ConfigFile(agent.config_path), agent.path, demo=agent.path)
+
+
+COMMANDS = [open_app, demo]

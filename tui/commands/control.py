@@ -1,0 +1,215 @@
+"""The commands that change a session."""
+
+import signal
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from ...engine.errors import Refused
+from ...engine.text import one_line, plural, short
+from .common import STRATEGIES, follow, json_option, say, say_json, table, tell
+from .reading import losses_json, losses_table
+
+if TYPE_CHECKING:
+    from ...engine.control.operator import Operator, Preview
+    from ...engine.control.request import Request
+    from ...engine.session import Anchor, Strategy
+
+_LOSSES_SHOWN = 10
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Preview it and change nothing.")
+_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+_needless_yes = click.option("-y", "--yes", is_flag=True, hidden=True, expose_value=False)
+
+
+def _operator(session: str, will_show_counts: bool = False) -> "Operator":
+    from ...engine.control.operator import Operator
+    from ...engine.tokens import tokenizer
+
+    follower = follow(session)
+    if will_show_counts:
+        tokenizer.load(wait=1)
+    return Operator(follower)
+
+
+def _send(operator: "Operator", request: "Request") -> "Anchor | None":
+    cancel = threading.Event()
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda _number, _frame: cancel.set())
+    return operator.send(request, lambda: tell("Queued until the agent reaches a safe point. Ctrl-C cancels."), cancel)
+
+
+def _describe(operator: "Operator", preview: "Preview") -> str:
+    from ...engine.recall.loss import LITERAL
+
+    parts = [preview.text, table(preview.facts)] if preview.editable else [table(preview.facts)]
+    if preview.editable and (report := operator.losses(preview, preview.text)).losses:
+        parts.insert(1, f"Would be lost. {LITERAL}\n{losses_table(operator.follower.log, report, _LOSSES_SHOWN)}")
+    return "\n\n".join(parts)
+
+
+def _preview_json(operator: "Operator", preview: "Preview") -> object:
+    log = operator.follower.log
+    return {
+        "status": "preview",
+        "session": log.header.id,
+        "action": preview.request.label,
+        "shadowed": preview.request.span,
+        "before": preview.before,
+        "after": preview.after,
+        "calls_model": preview.calls_model,
+        "text": preview.request.text or None,
+        "lost": losses_json(log, operator.losses(preview, preview.text)) if preview.editable else None,
+        "refusal": preview.refusal or None,
+    }
+
+
+def _confirmed(operator: "Operator", preview: "Preview", dry_run: bool, yes: bool, as_json: bool) -> bool:
+    """False for a dry run."""
+    if dry_run or (preview.refusal and not operator.follower.log.host.steerable):
+        if as_json:
+            say_json(_preview_json(operator, preview))
+        else:
+            say(_describe(operator, preview) if dry_run else preview.text)
+    if preview.refusal:
+        if dry_run and not operator.follower.log.host.steerable:
+            tell(preview.refusal)
+        else:
+            raise Refused(preview.refusal)
+    if not dry_run and not yes:
+        tell(f"{_describe(operator, preview)}\n")
+        click.echo(f"{preview.title}? [y/N] ", err=True, nl=False)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Refused("cancelled; nothing was changed (--yes skips the question)")
+    return not dry_run
+
+
+def _reset(session: str, strategy: "Strategy | None", note: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+    from ...engine.snapshot import anchor_json
+
+    operator = _operator(session, dry_run or not yes)
+    preview = operator.reset(strategy, note)
+    if _confirmed(operator, preview, dry_run, yes, as_json) and (anchor := _send(operator, preview.request)):
+        if as_json:
+            say_json(anchor_json(operator.follower.log.session, anchor))
+        else:
+            tokens = f"{short(anchor.before)} → {short(anchor.after)} tokens"
+            say(f"{anchor.label} is in the log: {plural(len(anchor.shadowed), 'message')} shadowed, {tokens}.")
+
+
+@click.command()
+@click.argument("session")
+@click.option("--strategy", type=click.Choice(STRATEGIES), help="By default, the session's own.")
+@_dry_run_option
+@_yes_option
+@json_option
+def compact(session: str, strategy: "Strategy | None", dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Compact the window now, keeping a recent tail."""
+    _reset(session, strategy, "", dry_run, yes, as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.option("--note", default="", help="A note for the next window and every later one.")
+@_dry_run_option
+@_yes_option
+@json_option
+def handoff(session: str, note: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Start a fresh window with no model call."""
+    _reset(session, "handoff", note, dry_run, yes, as_json)
+
+
+def _finish(operator: "Operator", request: "Request", done: str, as_json: bool) -> None:
+    _send(operator, request)
+    session = operator.follower.log.session
+    seq, keys = session.table.seq[session.receipts[request.id]], [memo.key for memo in request.record.memos]
+    if as_json:
+        say_json({"status": "ok", "session": session.header.id, "seq": seq, "key": keys[0] if keys else None})
+    else:
+        say(f"{done} {' '.join(keys)}".rstrip() + f" (seq {seq}).")
+
+
+@click.command()
+@click.argument("session")
+@click.argument("seqs", nargs=-1, required=True, metavar="SEQ...")
+@_dry_run_option
+@_yes_option
+@json_option
+def restore(session: str, seqs: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Put hidden messages back in the window, word for word."""
+    from ...engine.recall.select import select
+
+    operator = _operator(session, True)
+    preview = operator.restore([row for seq in seqs for row in select(operator.follower.log.session, seq)])
+    if _confirmed(operator, preview, dry_run, yes, as_json):
+        _finish(operator, preview.request, "Brought back", as_json)
+
+
+def _list_memory(operator: "Operator", as_json: bool) -> None:
+    import msgspec
+
+    from ...engine.control import memory
+
+    log = operator.follower.log
+    memos = memory.stored(log, memory.current(log.session))
+    if as_json:
+        say_json(msgspec.to_builtins(memos))
+    else:
+        rows = [
+            [memo.key, memo.author, f"#{memo.seq}" * (memo.seq is not None), one_line(memo.text, 100)] for memo in memos
+        ]
+        say(table(rows) if rows else "No notes or pins.")
+
+
+@click.command()
+@click.argument("session")
+@click.argument("text", required=False)
+@click.option("--remove", metavar="KEY", help="Remove a note.")
+@_needless_yes
+@json_option
+def note(session: str, text: str | None, remove: str | None, as_json: bool) -> None:
+    """Add a note that survives every reset, or list the notes and pins."""
+    operator = _operator(session)
+    if remove:
+        _finish(operator, operator.forget(remove), "Removed", as_json)
+    elif text is None:
+        _list_memory(operator, as_json)
+    else:
+        _finish(operator, operator.note(text), "Saved", as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("what", metavar="SEQ|TEXT")
+@_needless_yes
+@json_option
+def pin(session: str, what: str, as_json: bool) -> None:
+    """Keep a message or an instruction in sight across every reset."""
+    operator = _operator(session)
+    request = operator.pin(what) if what.lstrip("#").isdecimal() else operator.pin_text(what)
+    _finish(operator, request, "Pinned as", as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("what", metavar="SEQ|KEY")
+@_needless_yes
+@json_option
+def unpin(session: str, what: str, as_json: bool) -> None:
+    """Stop carrying a pin."""
+    operator = _operator(session)
+    _finish(operator, operator.forget(what), "Unpinned", as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("name", type=click.Choice(STRATEGIES))
+@json_option
+def strategy(session: str, name: "Strategy", as_json: bool) -> None:
+    """Choose the strategy of one session."""
+    operator = _operator(session)
+    _finish(operator, operator.choose(name), f"The strategy is now {name}", as_json)
+
+
+COMMANDS = [compact, handoff, restore, note, pin, unpin, strategy]

@@ -1,0 +1,229 @@
+"""`list`, `status` and `anchors`."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from ...engine.errors import NotFound
+from ...engine.text import age, one_line, plural, short, show_runs, to_json
+from .common import follow, json_option, load_config, mention_problems, say, say_json, table, window_option
+
+if TYPE_CHECKING:
+    from ...engine.catalog import Glance
+    from ...engine.follower import Follower
+    from ...engine.message import Json
+    from ...engine.snapshot import Snapshot
+
+_LARGEST = 5
+_WINDOWS_SHOWN = 12
+_MOST_COUNTED_BYTES = 32 << 20
+
+
+def _glance_json(glance: "Glance") -> "Json":
+    header = glance.header
+    return {
+        "host": header.host,
+        "id": header.id,
+        "title": glance.title,
+        "cwd": header.cwd,
+        "path": str(glance.path),
+        "live": glance.live,
+        "state": glance.activity,
+        "parent": header.parent or None,
+        "subagent": header.subagent,
+        "modified": glance.modified,
+        "meter": {"used": glance.used, "window": glance.window, "budget_percent": glance.budget_percent},
+        "window_number": glance.number,
+        "error": glance.error or None,
+    }
+
+
+def _glance_line(glance: "Glance") -> str:
+    meter = f"{short(glance.used)}/{'~' * glance.assumed}{short(glance.window)}"
+    about = f"{'  ' * glance.depth}{'└ ' * bool(glance.depth)}{one_line(glance.error or glance.title, 60)}"
+    return (
+        f"{glance.activity:<8} {glance.header.host:<11} {meter:>12} {glance.number or '':>4} "
+        f"{age(time.time() - glance.modified):>4}  {glance.header.id:<36}  {about}  {one_line(glance.header.cwd)}"
+    )
+
+
+@click.command("list")
+@json_option
+@window_option
+def list_sessions(as_json: bool, window: int | None) -> None:
+    """List the sessions of every host, live ones first."""
+    from ...engine.catalog import Catalog, nest, searched_folders
+
+    catalog = Catalog(load_config().current(), window)
+    glances = nest(catalog.survey())
+    if not glances:
+        if as_json:
+            say("[]")
+        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
+    say(
+        "["
+        if as_json
+        else f"{'STATE':<8} {'HOST':<11} {'CONTEXT':>12} {'WIN':>4} {'AGE':>4}  {'ID':<36}  TITLE, FOLDER"
+    )
+    try:
+        for glance in glances:
+            measured = catalog.measure(glance)
+            say(
+                to_json(_glance_json(measured)) + ("," * (glance is not glances[-1]))
+                if as_json
+                else _glance_line(measured)
+            )
+    finally:
+        catalog.save()
+    if as_json:
+        say("]")
+
+
+def _largest(follower: "Follower", snapshot: "Snapshot") -> list[int]:
+    return sorted(snapshot.surface, key=follower.sizes.of, reverse=True)[:_LARGEST]
+
+
+def _status_json(follower: "Follower", snapshot: "Snapshot", control: str) -> "Json":
+    import msgspec
+
+    from ...engine.snapshot import anchor_json
+
+    session, meter, scale = follower.log.session, snapshot.meter, snapshot.meter.scale
+    sources = {"used": meter.used_origin, "window": scale.window_origin, "trigger": scale.trigger_origin}
+    return {
+        "host": snapshot.header.host,
+        "id": snapshot.header.id,
+        "title": snapshot.title,
+        "cwd": snapshot.header.cwd,
+        "path": str(snapshot.path),
+        "format": snapshot.header.format,
+        "parent": snapshot.header.parent or None,
+        "model": snapshot.model or None,
+        "state": snapshot.activity,
+        "control": control,
+        "strategy": snapshot.strategy if follower.log.host.steerable else None,
+        "events": snapshot.events,
+        "at": snapshot.at,
+        "meter": {
+            "used": meter.used,
+            "window": scale.window,
+            "base": meter.base,
+            "trigger": scale.trigger,
+            "trigger_reason": scale.why,
+            "percent": meter.percent,
+            "host_percent": meter.host_percent,
+            "budget_percent": meter.budget_percent,
+            "steps_left": meter.steps_left,
+            "sources": sources | {"composition": "estimated"} | ({} if meter.used is not None else {"used": None}),
+        },
+        "composition": snapshot.composition,
+        "visible": session.seqs(snapshot.surface),
+        "visible_items": [session.name(row) for row in snapshot.surface],
+        "largest": [
+            {"seq": session.table.seq[row], "role": session.role(row), "tokens": follower.sizes.of(row)}
+            for row in _largest(follower, snapshot)
+        ],
+        "windows": msgspec.to_builtins(snapshot.windows),
+        "anchors": [anchor_json(session, anchor) for anchor in snapshot.anchors],
+        "problems": [str(problem) for problem in snapshot.problems],
+        "warnings": snapshot.warnings,
+    }
+
+
+def _status_lines(follower: "Follower", snapshot: "Snapshot", control: str) -> Iterator[str]:
+    log, meter, scale, header = follower.log, snapshot.meter, snapshot.meter.scale, snapshot.header
+    when = f"{snapshot.activity}, {control}" if snapshot.at is None else f"as at seq {snapshot.at}"
+    yield " · ".join(
+        filter(None, [one_line(snapshot.title), f"{header.host} {snapshot.model}".strip(), header.cwd, when])
+    )
+    yield f"session   {header.id}, {plural(snapshot.events, 'event')}"
+    used = "unknown" if meter.used is None else f"{meter.used:,} ({meter.used_origin})"
+    share = "" if meter.percent is None else f", {meter.percent}%"
+    own = "" if meter.host_percent is None else f" ({snapshot.host_title} shows {meter.host_percent}%)"
+    yield f"context   {used} of {scale.window:,} ({scale.window_origin}){share}{own}"
+    yield f"reset at  {scale.trigger:,} ({scale.trigger_origin}: {scale.why})"
+    if meter.budget_percent is not None:
+        steps = "" if meter.steps_left is None else f", about {plural(meter.steps_left, 'step')}"
+        yield f"budget    {meter.budget_percent}% used, {short(meter.left)} left{steps}"
+    if snapshot.steered:
+        yield f"strategy  {snapshot.strategy}"
+    yield "made of   " + ", ".join(f"{part} ≈{short(size)}" for part, size in snapshot.composition.items() if size)
+    for place, row in enumerate(_largest(follower, snapshot)):
+        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(follower.sizes.of(row))}"
+        yield f"{'' if place else 'largest':<10}{item}  {log.message(row).preview(60)}"
+    shown = snapshot.windows[-_WINDOWS_SHOWN:]
+    shown = shown if shown[0].number == 1 else [snapshot.windows[0], *shown]
+    rows = [
+        [
+            str(each.number),
+            each.id,
+            short(each.base),
+            short(each.peak),
+            *(" ".join(map(str, p)) for p in (each.crossed, each.sent)),
+        ]
+        for each in shown
+    ]
+    yield "\n" + table([["WINDOW", "ID", "BASE", "PEAK", "CROSSED", "SENT"], *rows])
+    yield from (f"warning   {warning}" for warning in snapshot.warnings)
+    yield from (f"problem   {problem}" for problem in snapshot.problems)
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.option("--at", type=click.IntRange(0), metavar="SEQ", help="As it was just after this event.")
+@json_option
+@window_option
+def status(session: str | None, at: int | None, as_json: bool, window: int | None) -> None:
+    """Show the meter, the window chain and any problems."""
+    from ...engine.snapshot import take
+
+    follower = follow(session, window)
+    log, live = follower.log, follower.is_live()
+    if at is not None and at >= log.session.events:
+        raise NotFound(f"seq {at} is past the end; the log has seqs 0 to {log.session.events - 1}")
+    row = None if at is None else log.session.row_at(at)
+    control = log.host.channel(log).state(live)
+    follower.policy = control.policy
+    surface = log.session.surface if row is None else log.session.surface_at(row)
+    if sum(log.session.table.size[item] for item in surface) < _MOST_COUNTED_BYTES:
+        follower.sizes.count(surface)
+    snapshot = take(follower.gauge(), follower.sizes, live, row)
+    if as_json:
+        say_json(_status_json(follower, snapshot, control.label))
+    else:
+        say("\n".join(_status_lines(follower, snapshot, control.label)))
+
+
+@click.command()
+@click.argument("session", required=False)
+@json_option
+def anchors(session: str | None, as_json: bool) -> None:
+    """Show the ledger of compactions, handoffs, prunes and failures."""
+    from ...engine.snapshot import anchor_json, remark, shadowed_runs, tokens_after
+
+    follower = follow(session)
+    mention_problems(follower)
+    state = follower.log.session
+    if as_json:
+        say_json([anchor_json(state, anchor) for anchor in state.anchors])
+        return
+    rows = [
+        [
+            anchor.label or "–",
+            anchor.kind if anchor.status in ("ok", "pruned") else anchor.status,
+            anchor.trigger,
+            state.name(anchor.row),
+            str(len(anchor.shadowed) or ""),
+            f"{short(anchor.before)} → {short(tokens_after(state, anchor))}" if anchor.shadowed else "",
+            show_runs(shadowed_runs(state, anchor.shadowed), 6),
+            remark(anchor),
+        ]
+        for anchor in state.anchors
+    ]
+    heads = ["", "KIND", "TRIGGER", "SEQ", "ITEMS", "TOKENS", "SHADOWED", "MODEL, REMARKS"]
+    say(table([heads, *rows]) if rows else "No anchors yet: nothing has been compacted.")
+
+
+COMMANDS = [list_sessions, status, anchors]

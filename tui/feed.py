@@ -1,0 +1,270 @@
+"""The thread between a log and its screen. Wake-ups that come while it is busy merge into one."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..engine.config import ConfigFile
+from ..engine.control.channel import ChannelState
+from ..engine.errors import BadInput
+from ..engine.follower import Follower
+from ..engine.log import Log
+from ..engine.session import Anchor
+from ..engine.snapshot import Snapshot, WindowView, shadowed_runs, take, tokens_after
+from ..engine.text import plural, short
+from ..engine.tokens import tokenizer
+from ..engine.watch import Watch
+from ..widgets.entries import Event, Ledger
+from .view import Reading, Scope, describe_row, listed_rows, read
+
+_LOOK_SECONDS = 1
+_COUNTING_SECONDS = 0.02
+_TAIL_INTERVAL = 0.045
+"""A busy log is redrawn no more often, so that keys keep their turn."""
+_MARGIN = 30
+
+
+class Want(Struct, frozen=True):
+    scope: Scope = Scope()
+    follow: bool = True
+    row: int | None = None
+    """The row to read, when not following."""
+    seek: int = 0
+    """Raised by the screen when the cursor should be put on `row`, or on the first line."""
+    top: int = 0
+    height: int = 40
+    width: int = 80
+    anchors_top: int | None = None
+
+
+class Alert(Struct, frozen=True):
+    message: str
+    serious: bool = False
+
+
+class Update(Struct, frozen=True):
+    want: Want
+    log: Log
+    snapshot: Snapshot
+    control: ChannelState
+    rows: Sequence[int]
+    title: str
+    cursor: int | None
+    events: dict[int, Event]
+    ledger: dict[int, Ledger]
+    reading: Reading | None
+    troubles: list[str]
+    alerts: list[Alert]
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Feed:
+    """`post` gets an Update, the fraction loaded, or the error that kept the log from opening."""
+
+    def __init__(
+        self,
+        path: Path,
+        config_file: ConfigFile,
+        override: int | None,
+        post: Callable[[Update | float | BadInput], object],
+    ) -> None:
+        self.follower: Follower
+        self.want = Want()
+        self._opening, self._post = (path, config_file, override), post
+        self._wake, self._stopping, self._asked = threading.Event(), False, False
+        self._thread = threading.Thread(target=self._run, name="feed")
+        self._last: Update | None = None
+        self._live, self._control, self._looked, self._trouble = False, ChannelState(""), 0.0, ""
+        self._closed: tuple[object, list[WindowView]] = (None, [])
+        self._reading: tuple[object, Reading | None] = (None, None)
+        self._announced: tuple[int, set[int], int] | None = None
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def ask(self, want: Want) -> None:
+        self.want, self._asked = want, True
+        self._wake.set()
+
+    def poke(self) -> None:
+        """Look at everything again now."""
+        self._looked = 0
+        self._wake.set()
+
+    def _progress(self, fraction: float) -> None:
+        if self._stopping:
+            raise _Stopped
+        if fraction < 1:
+            self._post(fraction)
+
+    def _run(self) -> None:
+        path, config_file, override = self._opening
+        try:
+            self.follower = Follower(Log.open(path, self._progress), config_file, override)
+            self._publish(self._look())
+            self._follow()
+        except _Stopped:
+            pass
+        except Exception as error:
+            self._post(error if isinstance(error, BadInput) else BadInput(f"{path}: ctxtop failed on it: {error!r}"))
+
+    def _follow(self) -> None:
+        watch = Watch(self.follower.log.source.path, self._wake.set)
+        tokenizer.load()
+        try:
+            while not self._stopping and threading.main_thread().is_alive():
+                self._wake.wait(_LOOK_SECONDS)
+                self._wake.clear()
+                self._asked, began = False, time.monotonic()
+                with self.follower.lock:
+                    self._publish(self._look())
+                    self._count()
+                if watch.folder != self.follower.log.source.path.resolve().parent:
+                    watch.close()
+                    watch = Watch(self.follower.log.source.path, self._wake.set)
+                while (
+                    not (self._asked or self._stopping)
+                    and time.monotonic() < began + _TAIL_INTERVAL
+                    and self._wake.is_set()
+                ):
+                    time.sleep(0.003)
+        finally:
+            watch.close()
+            self.follower.log.save()
+
+    def _look(self) -> list[Alert]:
+        follower, thorough = self.follower, time.monotonic() - self._looked >= _LOOK_SECONDS
+        if thorough or not self._trouble:
+            try:
+                follower.refresh(self._progress, relocate=thorough)
+                self._trouble = ""
+            except BadInput as error:
+                gone = not follower.log.source.path.exists()
+                self._trouble = f"{'The log was deleted' if gone else error}. This is how it last stood."
+        log = follower.log
+        if thorough:
+            self._looked, self._live = time.monotonic(), follower.is_live()
+            self._control = log.host.channel(log).state(self._live)
+            follower.policy = self._control.policy
+        if self._last and self._last.log is not log:
+            self._announced = None
+            return [Alert(f"{follower.reloaded}, and was read afresh.", True)]
+        return []
+
+    def _count(self) -> None:
+        """Count the surface's tokens a slice at a time, between updates."""
+        sizes, last = self.follower.sizes, self._last
+        if last and last.log is sizes.log:
+            finished = sizes.count(last.snapshot.surface, _COUNTING_SECONDS)
+            changed = sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition
+            if changed or not finished:
+                self._wake.set()
+
+    def _news(self) -> Iterator[Alert]:
+        """Once a window, merged on a jump, and nothing for what happened before we looked."""
+        gauge, session = self.follower.gauge(), self.follower.log.session
+        window = session.windows[-1]
+        crossed, settled = set(gauge.crossed(window)), len(session.anchors)
+        settled -= bool(settled and session.anchors[-1].status == "open")
+        number, told, seen = self._announced or (window.number, crossed, settled)
+        told = told if number == window.number else set[int]()
+        self._announced = (window.number, told | crossed, settled)
+        for anchor in session.anchors[seen:settled][-3:]:
+            if anchor.label:
+                hid = plural(len(anchor.shadowed), "message")
+                yield Alert(
+                    f"{anchor.label}: {anchor.kind} hid {hid}. Press l to see what was lost.",
+                    anchor.trigger != "operator",
+                )
+            elif anchor.status == "failed":
+                yield Alert(f"A {anchor.kind} attempt failed: {anchor.error}")
+        if fresh := crossed - told:
+            left = gauge.meter(session.last_row, []).left
+            yield Alert(
+                f"Window {window.number} has used {max(fresh)}% of its budget; {short(left)} to the reset.",
+                max(fresh) >= 75,
+            )
+
+    def _snapshot(self, at: int | None) -> Snapshot:
+        follower = self.follower
+        gauge = follower.gauge()
+        basis = (follower.log, gauge.config, gauge.policy, gauge.size(follower.log.session.last_row))
+        if basis != self._closed[0]:
+            self._closed = (basis, [])
+        if self._last and follower.log is self._last.log and at is None:
+            follower.sizes.count(follower.log.session.surface[-4:])
+        return take(gauge, follower.sizes, self._live, at, self._closed[1])
+
+    def _read(self, row: int | None, want: Want) -> Reading | None:
+        follower, session = self.follower, self.follower.log.session
+        query = want.scope.query
+        key = (follower.log, row, row is not None and session.describe(row), want.width, query, tokenizer.ready)
+        if key != self._reading[0]:
+            self._reading = (key, None if row is None else read(follower, row, want.width, query))
+        return self._reading[1]
+
+    def _publish(self, alerts: list[Alert]) -> None:
+        follower, want, last = self.follower, self.want, self._last
+        log = follower.log
+        if last and last.log is not log:  # rows of the old log mean nothing in this one
+            self.want = want = replace(want, scope=Scope(), follow=True, row=None)
+        snapshot = self._snapshot(want.scope.at)
+        rows = listed_rows(follower, want.scope, snapshot)
+        cursor, row, top = None, want.row, want.top
+        if want.follow:
+            cursor = len(rows) - 1
+        elif row is None or not last or want.seek != last.want.seek:
+            cursor = rows.index(row) if row is not None and row in rows else 0
+        if cursor is not None:
+            row, top = rows[cursor] if rows else None, cursor - want.height * (2 if want.follow else 1) // 2
+        near = rows[max(0, top - _MARGIN) : max(0, top) + want.height + _MARGIN]
+        first = len(snapshot.anchors) - _MARGIN if want.anchors_top is None else want.anchors_top - _MARGIN // 2
+        anchors = list(enumerate(snapshot.anchors))[max(0, first) :][: 2 * _MARGIN]
+        troubles = [self._trouble, follower.config_file.error, self._control.detail * self._control.alarming]
+        update = Update(
+            want,
+            log,
+            snapshot,
+            self._control,
+            rows,
+            want.scope.title(snapshot, len(rows)),
+            cursor,
+            {item: self._event(item, want.scope) for item in near},
+            {at: self._ledger(at, each) for at, each in anchors},
+            self._read(row, want),
+            list(filter(None, troubles)),
+            [*alerts, *self._news()],
+        )
+        if update != last:
+            self._last = update
+            self._post(update)
+
+    def _event(self, row: int, scope: Scope) -> Event:
+        """Text does not change, so a line that was shown last time only needs its state checked."""
+        last, follower = self._last, self.follower
+        known = last.events.get(row) if last and last.log is follower.log and last.want.scope == scope else None
+        if known is None or last is None or last.snapshot.counted != tokenizer.ready:
+            return describe_row(follower, row, scope)
+        session = follower.log.session
+        return known._replace(state=session.state(row), hidden_by=session.hidden_by(row))
+
+    def _ledger(self, index: int, anchor: Anchor) -> Ledger:
+        last, session = self._last, self.follower.log.session
+        known = last.ledger.get(index) if last and last.log is self.follower.log else None
+        runs = known.runs if known and known.runs else shadowed_runs(session, anchor.shadowed)
+        return Ledger(copy(anchor), runs, tokens_after(session, anchor))

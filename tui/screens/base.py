@@ -1,0 +1,61 @@
+"""What every screen shares: toasts, background work and help."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.binding import Binding
+from textual.message import Message
+from textual.screen import Screen
+
+from ...engine.errors import CtxtopError
+from ...engine.text import clip, inert
+from ...widgets.ink import app_of
+
+T = TypeVar("T")
+
+
+class Base(Screen[T]):
+    class Alarm(Message):
+        """Worth a bell, if the operator wants one."""
+
+    @property
+    def host_app(self) -> App[object]:
+        return app_of(self)
+
+    def own_bindings(self) -> list[Binding]:
+        """One list feeds the keys, the help and the command palette."""
+        return [binding for binding in self.BINDINGS if isinstance(binding, Binding) and binding.description]
+
+    def say(self, text: str, *, serious: bool = False) -> None:
+        self.host_app.notify(inert(clip(text, 600)), severity="warning" if serious else "information", markup=False)
+        if serious:
+            self.host_app.post_message(self.Alarm())
+
+    def complain(self, text: str) -> None:
+        sentence = inert(clip(text[:1].upper() + text[1:], 600))
+        self.host_app.notify(sentence, severity="error", timeout=10, markup=False)
+
+    def later(self, callback: Callable[..., object], *arguments: Any) -> None:
+        """From any thread: run this on the UI thread, unless the screen has closed."""
+        with suppress(RuntimeError):
+            self.call_later(partial(callback, *arguments))
+
+    def in_background(self, work: Callable[[], Any], then: Callable[[Any], object] = lambda _: None) -> None:
+        """All I/O goes through here or the feed. A refusal becomes a toast. Quitting does not wait for it."""
+
+        def run() -> None:
+            try:
+                self.later(then, work())
+            except Exception as error:
+                self.later(self.complain, str(error) if isinstance(error, CtxtopError) else f"ctxtop failed: {error!r}")
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def action_help(self) -> None:
+        from .dialogs import Help
+
+        self.host_app.push_screen(Help(self.own_bindings()))

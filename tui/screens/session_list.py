@@ -1,0 +1,122 @@
+"""Every session at a glance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import Input, Static
+
+from ...engine.catalog import Glance, nest, searched_folders
+from ...engine.text import plural
+from ...widgets.entries import glance_heading, glance_line
+from ...widgets.ink import plain, spread
+from ...widgets.lines import KeyBar, Lines
+from ...widgets.rows import Rows
+from .base import Base
+
+_ORDERS: dict[str, Callable[[Glance], Any]] = {
+    "live first": lambda glance: (not glance.live, -glance.modified),
+    "fullest first": lambda glance: -(glance.budget_percent or 0),
+    "most windows first": lambda glance: -(glance.number or 0),
+    "by folder": lambda glance: glance.header.cwd,
+    "by title": lambda glance: glance.title.lower(),
+}
+
+
+class SessionList(Base[None]):
+    AUTO_FOCUS = "#sessions"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "filter", "Filter", key_display="/", tooltip="by title, folder, host, id or state"),
+        Binding("o", "order", "Sort", tooltip="the next order"),
+        Binding("d", "demo", "Demo", tooltip="watch a scripted agent"),
+        Binding("t", "app.toggle_theme", "Theme", tooltip="light or dark"),
+        Binding("question_mark", "help", "Help", key_display="?"),
+        Binding("q", "app.quit", "Quit"),
+        Binding("escape", "clear"),
+    ]
+
+    @dataclass
+    class Opened(Message):
+        path: Path
+
+    def __init__(self) -> None:
+        super().__init__(id="_default")
+        self._all: list[Glance] | None = None
+        self._shown: list[Glance] = []
+        self._order = 0
+        self._headline, self._rows = Lines(), Rows("sessions", "Looking for sessions…")
+        self._filter = Input(placeholder="Filter", id="find", compact=True)
+        self._nothing = Static(id="nothing")
+
+    def compose(self) -> ComposeResult:
+        yield self._headline
+        yield Lines(lambda width: [glance_heading(width)])
+        yield self._nothing
+        yield self._rows
+        yield self._filter
+        yield KeyBar([("enter", "open"), ("/", "filter"), ("o", "sort"), ("d", "demo"), ("?", "help"), ("q", "quit")])
+
+    def show(self, glances: list[Glance]) -> None:
+        if glances == self._all and not self.is_current:
+            return
+        if not glances and self._all != glances:
+            folders = "\n".join(f"  {folder}" for folder in searched_folders())
+            self._nothing.update(
+                plain(f"No sessions were found in\n\n{folders}\n\nPress d to watch a scripted agent instead.")
+            )
+        self._all = glances
+        self._nothing.display, self._rows.display = not glances, bool(glances)
+        if self.is_current:
+            self._arrange()
+
+    def on_screen_resume(self) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        words, (order, key) = self._filter.value.lower().split(), list(_ORDERS.items())[self._order]
+        everything = self._all or []
+
+        def matches(glance: Glance) -> bool:
+            text = f"{glance.title} {glance.header.cwd} {glance.header.host} {glance.header.id} {glance.activity}"
+            return all(word in text.lower() for word in words)
+
+        held = self._shown[self._rows.cursor].location if self._shown and self._rows.cursor else None
+        self._shown = shown = nest(sorted(filter(matches, everything) if words else everything, key=key))
+        cursor = next((at for at, glance in enumerate(shown) if glance.location == held), 0)
+        self._rows.empty = "No session matches." if everything else self._rows.empty
+        moved = cursor if cursor != self._rows.cursor else None
+        self._rows.show(len(shown), lambda index, width: glance_line(shown[index], width), moved)
+        count = f"{plural(len(shown), 'session')}, {sum(glance.live for glance in shown)} live"
+        self._headline.show(
+            lambda width: [spread([(" ctxtop  ", "accent bold"), (count, "bold")], [(f"{order} ", "muted")], width)]
+        )
+        if shown and not self.focused:
+            self._rows.focus()
+
+    def on_rows_chosen(self) -> None:
+        self.post_message(self.Opened(self._shown[self._rows.cursor].path))
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self._filter.focus()
+
+    def on_input_changed(self) -> None:
+        self._arrange()
+
+    def on_input_submitted(self) -> None:
+        self._rows.focus()
+
+    def action_clear(self) -> None:
+        self._filter.value, self._filter.display = "", False
+        self._rows.focus()
+
+    def action_order(self) -> None:
+        self._order = (self._order + 1) % len(_ORDERS)
+        self._arrange()
+
+    def action_demo(self) -> None:
+        self.host_app.exit("demo")

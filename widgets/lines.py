@@ -1,0 +1,59 @@
+"""Widgets of a few fixed lines."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from .ink import Ink, app_of, paint, width_of
+
+
+class Lines(Widget):
+    """Shows what `draw(width)` gives, and repaints only the lines that differ from last time."""
+
+    DEFAULT_CSS = "Lines { height: 1; }"
+    ALLOW_SELECT = False
+
+    def __init__(self, draw: Callable[[int], list[Ink]] = lambda _: [], id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self._drawn: list[Ink] = []
+
+    def show(self, draw: Callable[[int], list[Ink]]) -> None:
+        self._draw, before = draw, self._drawn
+        self._drawn = draw(self.size.width) if self.size.width else []
+        for y in range(max(len(before), len(self._drawn))):
+            if before[y : y + 1] != self._drawn[y : y + 1]:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def on_resize(self) -> None:
+        self.show(self._draw)
+
+    def render_line(self, y: int) -> Strip:
+        return paint(self, self._drawn[y] if y < len(self._drawn) else [], self.size.width)
+
+
+class KeyBar(Lines):
+    """Clickable keys. Where room is short, those just before the last two go first."""
+
+    def __init__(self, keys: Sequence[tuple[str, str]]) -> None:
+        super().__init__(self._layout_keys)
+        self._keys, self._fitting = keys, list(keys)
+
+    @staticmethod
+    def _ink(keys: Sequence[tuple[str, str]]) -> Ink:
+        return [part for key, label in keys for part in ((f" {key}", "accent bold"), (f" {label} ", "muted"))]
+
+    def _layout_keys(self, width: int) -> list[Ink]:
+        self._fitting = list(self._keys)
+        while len(self._fitting) > 3 and width_of(self._ink(self._fitting)) > width + 1:
+            del self._fitting[-3]
+        return [self._ink(self._fitting)]
+
+    def on_click(self, event: events.Click) -> None:
+        for count, (key, _) in enumerate(self._fitting, 1):
+            if event.x < width_of(self._ink(self._fitting[:count])):
+                app_of(self).simulate_key({"/": "slash", "?": "question_mark", "esc": "escape"}.get(key, key))
+                return

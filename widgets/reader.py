@@ -1,0 +1,39 @@
+"""The reading pane."""
+
+from textual.message import Message
+from textual.strip import Strip
+
+from .ink import paint
+from .page import Page
+from .scroller import Scroller
+
+
+class Reader(Scroller):
+    DEFAULT_CSS = "Reader { padding-left: 1; }"
+
+    class Resized(Message):
+        """Its text needs laying out again."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.page = Page.of(None, "", 80)
+
+    @property
+    def text_width(self) -> int:
+        return max(8, self.size.width - 1)
+
+    def show(self, page: Page) -> None:
+        if page is self.page:
+            return
+        top = self.top if page.key == self.page.key else page.first_match() - self.lines_in_view // 3
+        self.page = page
+        self.set_length(page.height)
+        self.jump(top)
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
+
+    def render_line(self, y: int) -> Strip:
+        number = self.top + y
+        return paint(self, self.page.line(number) if number < self.page.height else [], self.text_width)

@@ -1,0 +1,108 @@
+"""A list of any length with a cursor. Only the lines in view are ever drawn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.strip import Strip
+
+from .ink import Ink, app_of, paint
+from .scroller import Scroller
+
+
+class Rows(Scroller):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose")]
+
+    @dataclass
+    class _Event(Message):
+        rows: "Rows"
+
+        @property
+        def control(self) -> "Rows":
+            return self.rows
+
+    class Moved(_Event):
+        """The user moved the cursor."""
+
+    class Chosen(_Event):
+        pass
+
+    @dataclass
+    class Scrolled(_Event):
+        by_user: bool
+
+    def __init__(self, id: str | None = None, empty: str = "", *, click_chooses: bool = False) -> None:
+        super().__init__(id=id)
+        self.count = self.cursor = 0
+        self.empty, self._click_chooses = empty, click_chooses
+        self._draw: Callable[[int, int], Ink] = lambda _index, _width: []
+        self._painted: dict[int, tuple[object, Strip]] = {}
+        self._steering = False
+
+    def show(self, count: int, draw: Callable[[int, int], Ink], cursor: int | None = None) -> None:
+        """`draw(index, width)` gives one line."""
+        self._draw = draw
+        if count != self.count:
+            self._steering, self.count = True, count
+            self.set_length(count)
+            self._steering = False
+        if cursor is not None or self.cursor >= count:
+            self.place(self.cursor if cursor is None else cursor)
+        self._repaint_changes()
+
+    def _line(self, y: int) -> tuple[Ink, int, str, bool]:
+        index, width = self.top + y, self.scrollable_content_region.width
+        dark = app_of(self).current_theme.dark
+        if index >= self.count:
+            return [(f" {self.empty}", "muted")] if y == 0 else [], width, "", dark
+        if index != self.cursor:
+            return [(" ", ""), *self._draw(index, width - 1)], width, "", dark
+        mark = ("▌", "accent") if self.has_focus else ("▏", "muted")
+        return [mark, *self._draw(index, width - 1)], width, "cursor" if self.has_focus else "resting", dark
+
+    def _repaint_changes(self) -> None:
+        for y in range(self.size.height):
+            if y not in self._painted or self._painted[y][0] != self._line(y):
+                self.refresh_line(self.top + y)
+
+    def render_line(self, y: int) -> Strip:
+        line = self._line(y)
+        self._painted[y] = (line, paint(self, *line[:3]))
+        return self._painted[y][1]
+
+    def place(self, index: int) -> None:
+        self.cursor = max(0, min(index, self.count - 1))
+        top = min(
+            max(self.top, self.cursor - self.lines_in_view + 1), self.cursor, max(0, self.count - self.lines_in_view)
+        )
+        if top != self.top:
+            self._steering = True
+            self.jump(top)
+            self._steering = False
+        self._repaint_changes()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.post_message(self.Scrolled(self, not self._steering))
+
+    def on_resize(self) -> None:
+        self.place(self.cursor)
+        self.post_message(self.Scrolled(self, False))
+
+    def action_move(self, by: float) -> None:
+        self.place(self.cursor + int(by))
+        self.post_message(self.Moved(self))
+
+    def action_choose(self) -> None:
+        if self.count:
+            self.post_message(self.Chosen(self))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and self.top + offset.y < self.count:
+            self.action_move(self.top + offset.y - self.cursor)
+            if self._click_chooses or event.chain > 1:
+                self.action_choose()
