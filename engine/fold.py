@@ -18,15 +18,15 @@ class Fold:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def problem(self, place: str, message: str) -> None:
+    def problem(self, row: int, place: str, message: str) -> None:
         problems = self.session.problems
         if len(problems) < MOST_PROBLEMS:
-            problems.append(Problem(place, message))
+            insort(problems, Problem(place, message, row), key=lambda problem: problem.row)
         elif len(problems) == MOST_PROBLEMS:
-            problems.append(Problem(place, "more problems follow and are not listed"))
+            problems.append(Problem(place, "more problems follow and are not listed", row))
 
     def problem_at(self, row: int, message: str) -> None:
-        self.problem(f"seq {self.session.name(row)}", message)
+        self.problem(row, f"seq {self.session.name(row)}", message)
 
     # Rows
 
@@ -52,7 +52,8 @@ class Fold:
                 seq = rows.seq[index] = last if part else session.events
             elif seq != session.events and last_kind != Kind.DAMAGED:
                 gap = f"seqs {session.events} to {seq - 1} are missing"
-                self.problem(f"seq {seq}", gap if seq > session.events else "repeats a seq; did two programs write?")
+                why = gap if seq > session.events else "repeats a seq; did two programs write?"
+                self.problem(len(table) + index, f"seq {seq}", why)
             session.ordered &= seq >= last
             session.events = seq + (rows.tokens[index] if kind == Kind.STREAM else 1)
             last, last_kind = seq, kind

@@ -186,7 +186,7 @@ class Log:
         if number:
             rows.frame = Ints.of((number << VOLUME_SHIFT | frame for frame in rows.frame), "q")
         for problem in batch.problems:
-            fold.problem(problem.place, problem.message)
+            fold.problem(base + problem.row, problem.place, problem.message)
         fold.extend(rows)
         feed = self._translator.feed
         for index, fact in batch.facts:

@@ -160,6 +160,7 @@ class Wish(Struct, frozen=True):
 class Problem(Struct, frozen=True):
     place: str
     message: str
+    row: int = 0
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}"

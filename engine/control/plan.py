@@ -1,6 +1,7 @@
 """Planning a reset. Nothing here writes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -80,18 +81,22 @@ class Planner:
         )
         return checkpoint.compose(given, body, self.config.rollover_text if self.strategy == "notebook" else None)
 
-    def is_smaller(self, span: list[int], text: str) -> bool:
-        """By the host's count and by ours."""
-        if self.log.host.text_price(text) >= sum(self.session.table.tokens[row] for row in span):
-            return False
-        left = tokenizer.count(text) + 4
-        return any((left := left - self.sizes.total([row])) < 0 for row in span)
+    def _excess(self, span: list[int], text: str) -> tuple[int, int] | None:
+        """(checkpoint, span) in tokens, unless the checkpoint is the smaller by the host's count and by ours."""
+        priced = self.log.host.text_price(text), sum(self.session.table.tokens[row] for row in span)
+        counted = tokenizer.count(text) + 4
+        if priced[0] >= priced[1]:
+            return priced
+        # Counting stops as soon as the span is the larger, which is nearly always at once.
+        if any(total > counted for total in accumulate(self.sizes.total([row]) for row in span)):
+            return None
+        return counted, self.sizes.total(span)
 
     def check(self, span: list[int], text: str) -> None:
         if not text.strip():
             raise Refused("the checkpoint is empty")
-        if not self.is_smaller(span, text):
-            sizes = f"≈{tokenizer.count(text):,} against ≈{self.sizes.total(span):,} tokens"
+        if excess := self._excess(span, text):
+            sizes = f"≈{excess[0]:,} against ≈{excess[1]:,} tokens"
             raise Refused(f"the checkpoint is not smaller than what it would replace ({sizes})")
 
     def draft(self, span: list[int], cause: Cause, reply: str = "") -> Draft:
@@ -104,7 +109,7 @@ class Planner:
         elif self.strategy == "notebook" and not any(memo.kind == "notebook" for memo in self._memos()):
             body = "## Your notebook\nYou have not written one."
         text = self._compose(span, body)
-        if not self.is_smaller(span, text):
+        if self._excess(span, text):
             text = self._compose(span, body, lean=True)
         return self.with_text(Record(VERSION, cause=cause, memos=self.extra_memos, entries=entries), text)
 

@@ -133,19 +133,20 @@ class Steward:
         room_for_call = cause.trigger != "overflow" and total - incoming + _NOTICE_ROOM < budget.ceiling
         try:
             self._reset(planner, span, cause, None, room_for_call)
+            succeeded = True
         except Refused:
-            return False
-        finally:
-            self.follower.refresh(relocate=False)
-        self._shorten_unread(int(budget.ceiling * _FITS) - incoming - _NOTICE_ROOM)
-        return True
+            succeeded = False
+        self.follower.refresh(relocate=False)
+        self._shorten_unread(int(budget.ceiling * _FITS) - incoming - _NOTICE_ROOM, succeeded)
+        return succeeded
 
-    def _shorten_unread(self, room: int) -> None:
+    def _shorten_unread(self, room: int, after_reset: bool) -> None:
         """If the unread step alone overfills the new window, cut its results, largest first."""
         sizes, session = self.follower.sizes, self.session
         rows = history(sizes)
         unread = rows[len(rows) - unread_length(sizes, rows) :]
-        excess = self._counted() - room
+        # After a failed reset the older messages are the host's to compact, and do not count against the step.
+        excess = self._counted() - room - (0 if after_reset else sizes.total(rows[: len(rows) - len(unread)]))
         results = sorted((row for row in unread if session.table.kind[row] == Kind.RESULT), key=sizes.of, reverse=True)
         if excess <= 0 or not results:
             return

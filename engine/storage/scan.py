@@ -86,7 +86,7 @@ def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) 
     problems: list[Problem] = []
     for found in source.lines(begin, stop):
         if isinstance(found, Gap):
-            problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason))
+            problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason, len(rows)))
             end = found.end
             continue
         frame, end = found.frame, found.end

@@ -62,7 +62,7 @@ def locked(paths: Sequence[Path]) -> set[Path]:
     inodes = {path: _inode(path) for path in paths}
     held = {path for path, inode in inodes.items() if inode in holders and _holds(holders[inode], path.with_name(LOCK))}
     return held | {
-        path for path, inode in inodes.items() if not inode and not format_of(path) and recently_written(path)
+        path for path, inode in inodes.items() if not inode and format_of(path) == 0 and recently_written(path)
     }
 
 

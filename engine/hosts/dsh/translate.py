@@ -149,7 +149,9 @@ class Translator(base.Translator):
             self.figure += session.table.tokens[row] - claim.shadowedTokenCount
         used, kind = None if self.figure is None else max(0, self.figure), session.table.kind[row]
         if kind == Kind.RESULT and stop == start + 1:
-            return fold.prune(row, session.surface[start], row, used)
+            fold.prune(row, session.surface[start], row, used)
+            session.anchors[-1].tokens = claim.shadowedTokenCount if claim else session.anchors[-1].tokens
+            return None
         if kind != Kind.SUMMARY:
             return fold.splice(row, start, stop - start, [row])
         index = self.open

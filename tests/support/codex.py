@@ -1,0 +1,96 @@
+"""Real Codex in a throwaway home, with a scripted model on loopback and every networked feature off."""
+
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+
+from ctxtop.engine.hosts.codex.rpc import socket_of
+
+from .common import until
+from .model import Loopback, Request, flatten
+
+COMPACT_PROMPT = "Scripted request for a summary."
+FEATURES_OFF = [
+    "api_key_model_discovery",
+    "apps",
+    "daemon_auto_start",
+    "daemon_updates",
+    "enable_request_compression",
+    "goals",
+    "image_generation",
+    "plugins",
+    "remote_plugin",
+    "shell_snapshot",
+    "tool_suggest",
+]
+
+
+class CodexModel(Loopback):
+    """Speaks the Responses stream. `script` holds texts, or functions that give one."""
+
+    def answer(self, body, headers):
+        kind = "summary" if flatten(body["input"][-1]) == COMPACT_PROMPT else "agent"
+        self.requests.append(request := Request(kind, "", body, len(str(body)) // 4))
+        text = "THE-SUMMARY" if kind == "summary" else self.script.popleft() if self.script else "Done."
+        content = [{"type": "output_text", "text": text(request) if callable(text) else text}]
+        number, usage = (
+            next(self.ids),
+            {"input_tokens": request.tokens, "output_tokens": 5, "total_tokens": request.tokens + 5},
+        )
+        item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+        return 200, [
+            {"type": "response.created", "response": {"id": f"resp_{number}"}},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
+        ]
+
+
+class CodexRig:
+    def __init__(self, home):
+        self.home, self.model, self.server = home / ".codex", CodexModel(), None
+        self.home.mkdir()
+        settings = [
+            'model = "scripted"',
+            'model_provider = "loopback"',
+            "model_context_window = 100000",
+            f'compact_prompt = "{COMPACT_PROMPT}"',
+            'approval_policy = "never"',
+            'web_search = "disabled"',
+            "check_for_update_on_startup = false",
+            "analytics.enabled = false",
+            "feedback.enabled = false",
+            "skills.bundled.enabled = false",
+            f'model_providers.loopback = {{name = "loopback", base_url = "{self.model.url}/v1", wire_api = "responses"}}',
+            *(f"features.{feature} = false" for feature in FEATURES_OFF),
+        ]
+        (self.home / "config.toml").write_text("\n".join(settings))
+        self.environment = {"HOME": str(home), "CODEX_HOME": str(self.home), "PATH": os.environ["PATH"]}
+
+    def start_daemon(self):
+        command = [shutil.which("codex"), "app-server", "--listen", "unix://"]
+        self.server = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True)
+        until(socket_of(self.home).exists)
+
+    def close(self):
+        if self.server:
+            with suppress(ProcessLookupError):
+                os.killpg(self.server.pid, signal.SIGKILL)
+            self.server.wait()
+        self.model.close()
+
+    def path(self):
+        return until(lambda: next(self.home.glob("sessions/*/*/*/rollout-*"), None))
+
+    def say(self, client, thread, text):
+        """Start a turn. Gives a condition that holds once it has ended."""
+
+        def ended():
+            return sum(
+                path.read_text("utf-8").count('"task_complete"') for path in self.home.glob("sessions/*/*/*/rollout-*")
+            )
+
+        before = ended()
+        client.call("turn/start", threadId=thread, input=[{"type": "text", "text": text}])
+        return lambda: ended() > before
