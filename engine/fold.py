@@ -34,7 +34,7 @@ class Fold:
         """Take new rows in, giving a seq to each that has none and noting any that repeat or skip."""
         session, count = self.session, len(rows)
         expected = Ints.of(range(session.events, session.events + count), "q")
-        plain = Kind.STREAM not in rows.kind and rows.part.count(0) == count
+        plain = Kind.STREAM not in rows.kind.tobytes() and not any(rows.part)
         if plain and (rows.seq == expected or rows.seq.count(_UNKNOWN) == count):
             rows.seq = expected
             session.events += count
@@ -145,6 +145,7 @@ class Fold:
         anchor.taskless = not carries_task and not any(session.table.kind[item] == Kind.USER for item in items)
         session.windows.append(Window(anchor.number + 1, anchor.id, row))
         session.wish = None
+        self.reading(row, used)
 
     def prune(self, row: int, target: int, copy: int | None, used: int | None) -> None:
         """One item is shortened to `copy`, or dropped, within the window."""
@@ -155,6 +156,7 @@ class Fold:
         anchor = session.anchors[index]
         self._settle(row, anchor, [target], parent, used)
         anchor.status, anchor.checkpoints = "pruned", items
+        self.reading(row, used)
         if copy is not None:
             session.copies[target] = copy
 
@@ -167,22 +169,19 @@ class Fold:
             row, session.anchors[index], self._set_surface(row, kept, Fate.ANCHOR + index, index), parent, used
         )
         session.anchors[index].status = "pruned"
+        self.reading(row, used)
 
     def _settle(self, row: int, anchor: Anchor, gone: list[int], parent: int, used: int | None) -> None:
         anchor.row, anchor.shadowed, anchor.parent, anchor.after = row, Ints.of(gone), parent, used
         anchor.tokens = sum(map(self.session.table.tokens.__getitem__, gone))
-        self._record(row, used)
 
     # The meter
 
-    def _record(self, row: int, used: int | None) -> None:
-        self.session.readings.rows.append(row)
-        self.session.readings.values.append(_UNKNOWN if used is None else used)
-
     def reading(self, row: int, used: int | None) -> None:
         """The host's meter moved."""
-        self._record(row, used)
-        window = self.session.windows[-1]
+        readings, window = self.session.readings, self.session.windows[-1]
+        readings.rows.append(row)
+        readings.values.append(_UNKNOWN if used is None else used)
         # Until a window's first reported usage, the figure is the old window's less an estimate.
         if used is not None and window.peak is not None and used > window.peak:
             window.peak = used

@@ -67,6 +67,8 @@ class Record(Struct, omit_defaults=True, frozen=True):
         session.strategy = self.strategy or session.strategy
         session.wish = self.wish or session.wish
         session.carriers.update(dict.fromkeys(self.carries, row))
+        if self.carries:
+            session.memo_messages.add(row)
         session.entries.update(dict.fromkeys(self.entries, row))
         if self.notice:
             window = session.windows[-1]

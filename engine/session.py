@@ -209,6 +209,7 @@ class Session(Struct):
     notebooks: list[Memo] = []
     carriers: dict[str, int] = {}
     """Memo key -> the newest message that shows it to the model."""
+    memo_messages: set[int] = set()
     entries: dict[int, int] = {}
     """T number -> the row that holds its index entry."""
     strategy: Strategy | None = None

@@ -89,10 +89,10 @@ def listed_rows(follower: Follower, scope: Scope, snapshot: Snapshot) -> Sequenc
 def describe_row(follower: Follower, row: int, scope: Scope) -> Event:
     log, session = follower.log, follower.log.session
     state, role = session.state(row), session.role(row)
+    follower.sizes.count([row] if state != "log-only" else [])
     if hit := scope.search.hits.get(row) if scope.search else None:
         return Event(session.name(row), role, state, session.hidden_by(row), follower.sizes.of(row), *hit[1:])
     message = log.message(row)
-    follower.sizes.count([row] if state != "log-only" else [])
     text = f"{message.event}  {message.preview(120)}" if state == "log-only" else message.preview()
     return Event(session.name(row), role, state, session.hidden_by(row), follower.sizes.of(row), text)
 

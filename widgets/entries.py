@@ -18,6 +18,7 @@ _SHORT_ROLES = {
     "system": "sys",
     "notice": "note",
 }
+_SHORT_KINDS = {"instruction": "said", "command": "cmd", "figure": "num"}
 _STATE_WORDS = {"visible": "in context"}
 
 
@@ -56,7 +57,12 @@ def event_line(event: Event, marked: bool, width: int, name_width: int) -> Ink:
         return [*ink, (event.text, "muted" if event.state == "log-only" else "")]
     start, end = event.match
     lead = max(0, start - width // 6)
-    return [*ink, (event.text[lead:start], ""), (event.text[start:end], "match bold underline"), (event.text[end:], "")]
+    return [
+        *ink,
+        ("…" * bool(lead) + event.text[lead:start], ""),
+        (event.text[start:end], "match bold underline"),
+        (event.text[end:], ""),
+    ]
 
 
 def window_line(window: WindowView, current: int, width: int) -> Ink:
@@ -99,7 +105,7 @@ def anchor_line(entry: Ledger, width: int, label_width: int) -> Ink:
 def loss_line(kind: str, name: str, role: str, text: str, width: int) -> Ink:
     style = {"instruction": "user bold", "error": "bad"}.get(kind, "muted")
     source: Ink = [(f"{'#' + name:>6} ", ROLE_COLOURS.get(role, "muted"))]
-    return [(f"{kind:<11} " if width >= 56 else f"{kind[:5]:<5} ", style), *source, (text, "")]
+    return [(f"{kind:<11} " if width >= 56 else f"{_SHORT_KINDS.get(kind, kind):<5} ", style), *source, (text, "")]
 
 
 def _title_width(width: int) -> int:

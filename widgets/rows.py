@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.message import Message
+from textual.scrollbar import ScrollTo, ScrollUp
 from textual.strip import Strip
 
 from .ink import Ink, app_of, paint
@@ -30,9 +31,11 @@ class Rows(Scroller):
     class Chosen(_Event):
         pass
 
-    @dataclass
     class Scrolled(_Event):
-        by_user: bool
+        """Other lines are in view, for whatever reason."""
+
+    class Dragged(_Event):
+        """The user scrolled with the wheel or the scrollbar."""
 
     def __init__(self, id: str | None = None, empty: str = "", *, click_chooses: bool = False) -> None:
         super().__init__(id=id)
@@ -40,15 +43,13 @@ class Rows(Scroller):
         self.empty, self._click_chooses = empty, click_chooses
         self._draw: Callable[[int, int], Ink] = lambda _index, _width: []
         self._painted: dict[int, tuple[object, Strip]] = {}
-        self._steering = False
 
     def show(self, count: int, draw: Callable[[int, int], Ink], cursor: int | None = None) -> None:
         """`draw(index, width)` gives one line."""
         self._draw = draw
         if count != self.count:
-            self._steering, self.count = True, count
+            self.count = count
             self.set_length(count)
-            self._steering = False
         if cursor is not None or self.cursor >= count:
             self.place(self.cursor if cursor is None else cursor)
         self._repaint_changes()
@@ -79,18 +80,22 @@ class Rows(Scroller):
             max(self.top, self.cursor - self.lines_in_view + 1), self.cursor, max(0, self.count - self.lines_in_view)
         )
         if top != self.top:
-            self._steering = True
             self.jump(top)
-            self._steering = False
         self._repaint_changes()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self.post_message(self.Scrolled(self, not self._steering))
+        self.post_message(self.Scrolled(self))
+
+    @on(events.MouseScrollUp)
+    @on(ScrollUp)
+    @on(ScrollTo)
+    def _dragged(self) -> None:
+        self.post_message(self.Dragged(self))
 
     def on_resize(self) -> None:
         self.place(self.cursor)
-        self.post_message(self.Scrolled(self, False))
+        self.post_message(self.Scrolled(self))
 
     def action_move(self, by: float) -> None:
         self.place(self.cursor + int(by))

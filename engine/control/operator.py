@@ -123,7 +123,10 @@ class Operator:
         return replace(preview.request, text=text, record=record)
 
     def losses(self, preview: Preview, text: str) -> loss.LossReport:
-        return loss.compare(self.follower.log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
+        log = self.follower.log
+        returning = [memo.text for memo in memory.stored(log, log.session.memos) if memo.author == "operator"]
+        text = "\n".join([text, *returning])
+        return loss.compare(log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
 
     def restore(self, rows: list[int]) -> Preview:
         follower = self.follower

@@ -1,7 +1,6 @@
 """What a host package provides. docs/adding-a-host.md walks through it."""
 
 import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from ..storage.scan import Item
 from ..storage.source import Source
 from ..text import one_line
 from ..tokens import IMAGE_TOKENS, estimate
+from .locks import recently_written
 
 if TYPE_CHECKING:
     from ..control.channel import Channel
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 _MOST = 1 << 40
 Count = Annotated[int, Meta(ge=0, lt=_MOST)]
 """A seq or a number of tokens. Anything else in its place makes the row a damaged one."""
-
-RECENT_SECONDS = 120
 
 
 class Volume(NamedTuple):
@@ -44,13 +42,6 @@ class Translator(Struct):
 
 def home_from(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable, "").strip() or default).expanduser()
-
-
-def recently_written(path: Path) -> bool:
-    try:
-        return time.time() - path.stat().st_mtime < RECENT_SECONDS
-    except OSError:
-        return False
 
 
 class Host(ABC):

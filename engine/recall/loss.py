@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..errors import Refused
 from ..log import Log
-from ..session import Anchor, Kind
+from ..session import Anchor, Kind, Session
 from .facts import facts_of, is_directive, normal, sentences
 
 LITERAL = "Matched literally: something that was kept in other words is listed too."
@@ -70,6 +70,8 @@ def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
             known.mentions += 1
             if weight > known.weight:
                 known.row, known.weight = row, weight
+    for window in log.session.windows:  # bookkeeping of our own
+        found.pop(window.id, None)
     # The tenth fact of one shape, or from one listing, says less than the first.
     shapes: Counter[str] = Counter()
     sources: Counter[int] = Counter()
@@ -77,7 +79,7 @@ def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
         shape = re.sub(r"\d+", "0", loss.text)
         shapes[shape] += 1
         sources[loss.row] += 1
-        loss.weight *= (1 + log2(min(loss.mentions, 8)) / 2) / shapes[shape] ** 0.7 / sources[loss.row] ** 0.3
+        loss.weight *= (1 + log2(min(loss.mentions, 8)) / 2) / shapes[shape] / sources[loss.row] ** 0.3
     return list(found.values())
 
 
@@ -105,9 +107,22 @@ def compare(
     return LossReport(losses[:limit], len(losses) > limit, at_risk, checkpoint)
 
 
+def _put_back(session: Session, anchor: Anchor) -> list[int]:
+    """What the host and our pins add again before the next request, and so was never out of sight."""
+    step = session.steps.count(anchor.settled)
+    stop = session.steps.rows[step] if step < len(session.steps.rows) else len(session.fate)
+    following = session.messages_in(range(anchor.settled + 1, stop))
+    return [
+        row
+        for row in following
+        if session.table.kind[row] in (Kind.SYSTEM, Kind.CONTEXT) or row in session.memo_messages
+    ]
+
+
 def lost_by(log: Log, anchor: Anchor, limit: int) -> LossReport:
     if anchor.status in ("failed", "open"):
         raise Refused(f"that attempt {'failed' if anchor.status == 'failed' else 'never finished'}, so it hid nothing")
     kept = [row for row in log.session.surface_at(anchor.settled) if row not in anchor.checkpoints]
+    kept += _put_back(log.session, anchor)
     checkpoint = "\n\n".join(log.message(row).text for row in anchor.checkpoints)
     return compare(log, anchor.shadowed, kept, checkpoint, limit, anchor.opaque)

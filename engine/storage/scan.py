@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from ..columns import Ints
 from ..errors import BadInput
 from ..message import Json
 from ..session import Kind, Problem, Table
@@ -21,7 +20,9 @@ Decode = Callable[[bytes], Item | list[Item] | None]
 """A row gives one item, several parts, or nothing if it is no event."""
 
 BAD_ROW = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, msgspec.DecodeError)
-_BATCH_ROWS = 20_000
+_WIDTH = len(Table().columns())
+_BATCH_CELLS = 20_000 * _WIDTH
+_STREAM = Kind.STREAM
 _any_object = msgspec.json.Decoder(Json)
 
 
@@ -37,6 +38,12 @@ def parse(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
 
 def parse_object(line: bytes) -> Json:
     return parse(line, _any_object)
+
+
+class Unreadable(NamedTuple):
+    """The fact of a damaged row."""
+
+    reason: str
 
 
 class Batch(NamedTuple):
@@ -57,23 +64,25 @@ def _why(error: Exception) -> str:
     return f"row has an unexpected shape ({str(error)[:120]})"
 
 
-def _table(rows: list[tuple[int, ...]]) -> Table:
+def _table(cells: list[int]) -> Table:
     table = Table()
-    for column, values in zip(table.columns(), zip(*rows, strict=True), strict=False):
-        column.extend(Ints.of(values, column.typecode))
+    for at, column in enumerate(table.columns()):
+        column.fromlist(cells[at::_WIDTH])
     return table
 
 
-def rows_in(lines: Lines) -> Iterator[tuple[int, bytes]]:
+def rows_in(lines: Lines) -> list[tuple[int, bytes]]:
     """Each line with its start. `find` runs at the speed of memchr, which `split` does not."""
-    _, base, data, _ = lines
-    at, size = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0, len(data)
+    base, data = lines.start, lines.data
+    at, size = len(BOM_UTF8) if data[:3] == BOM_UTF8 else 0, len(data)
+    found: list[tuple[int, bytes]] = []
     while at < size:
-        end = data.find(b"\n", at)
+        end = data.find(10, at)
         if end < 0:
             end = size
-        yield base + at, data[at:end]
+        found.append((base + at, data[at:end]))
         at = end + 1
+    return found
 
 
 def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) -> Iterator[Batch]:
@@ -81,47 +90,37 @@ def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) 
     if begin is None:
         return
     end, junk = begin, 0
-    rows: list[tuple[int, ...]] = []
+    cells: list[int] = []  # the table, row after row
     facts: list[tuple[int, Any]] = []
     problems: list[Problem] = []
     for found in source.lines(begin, stop):
+        end = found.end
         if isinstance(found, Gap):
-            problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason, len(rows)))
-            end = found.end
+            problems.append(Problem(f"bytes {found.start}–{end - 1}", found.reason, len(cells) // _WIDTH))
             continue
-        frame, end = found.frame, found.end
+        frame = found.frame
         for start, line in rows_in(found):
-            size = len(line)
             try:
                 item = decode(line)
             except BAD_ROW as error:
                 junk += 1
                 if junk > JUNK_ROWS:
                     raise BadInput(f"more than {JUNK_ROWS:,} rows close together are blank or unreadable") from None
-                if line.strip():
-                    facts.append((len(rows), Unreadable(_why(error))))
-                    rows.append((-1, 0, frame, start, size, Kind.DAMAGED, 0))
-                continue
-            if isinstance(item, tuple):
+                item = (-1, Kind.DAMAGED, 0, Unreadable(_why(error))) if line.strip() else None
+            if type(item) is tuple:
                 seq, kind, tokens, fact = item
                 if fact is not None:
-                    facts.append((len(rows), fact))
-                elif kind == Kind.STREAM and rows and rows[-1][5] == kind and rows[-1][0] + rows[-1][6] == seq:
-                    rows[-1] = (*rows[-1][:6], rows[-1][6] + tokens)
+                    facts.append((len(cells) // _WIDTH, fact))
+                elif kind == _STREAM and cells and cells[-2] == kind and cells[-_WIDTH] + cells[-1] == seq:
+                    cells[-1] += tokens
                     continue
-                rows.append((seq, 0, frame, start, size, kind, tokens))
-            elif item is not None:
+                cells += (seq, 0, frame, start, len(line), kind, tokens)
+            elif isinstance(item, list):
                 for part, (seq, kind, tokens, fact) in enumerate(item):
                     if fact is not None:
-                        facts.append((len(rows), fact))
-                    rows.append((seq, part, frame, start, size, kind, tokens))
-        if len(rows) >= _BATCH_ROWS:
-            yield Batch(begin, end, _table(rows), facts, problems)
-            begin, rows, facts, problems = end, [], [], []
-    yield Batch(begin, end, _table(rows), facts, problems)
-
-
-class Unreadable(NamedTuple):
-    """The fact of a damaged row."""
-
-    reason: str
+                        facts.append((len(cells) // _WIDTH, fact))
+                    cells += (seq, part, frame, start, len(line), kind, tokens)
+        if len(cells) >= _BATCH_CELLS:
+            yield Batch(begin, end, _table(cells), facts, problems)
+            begin, cells, facts, problems = end, [], [], []
+    yield Batch(begin, end, _table(cells), facts, problems)

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from .limits import MIB
 
-_SEGMENT = MIB
+_SEGMENT = MIB // 4
 _EDGE = 4096
 Signature = tuple[int, int, int, int]
 

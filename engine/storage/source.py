@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from .limits import MIB, check_row
 
 PIECE = MIB // 4
 
 
-class Lines(NamedTuple):
+class Lines(Struct, gc=False):
     """Whole lines at offset `start` of the frame at file offset `frame`. Reading can go on from `end`."""
 
     frame: int

@@ -5,24 +5,26 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from zstandard import ZstdDecompressor, ZstdError
+from zstandard import ZstdDecompressor, ZstdError, frame_content_size
 
-from .limits import MIB, check_expansion, check_frame
+from .limits import EXPANSION_FREE_BYTES, MIB, check_expansion, check_frame
 from .repack import read_within
 from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK = 128 * 1024
-_BUFFER = MIB
+_BUFFER = PIECE
 _SMALL_FRAME = 4 * MIB
-_local = threading.local()
+_LONG_SIZE_FIELD = 0x80
 
 
-def _decompressor() -> ZstdDecompressor:
-    """For calls that finish at once. A stream needs one of its own."""
-    if not hasattr(_local, "decompressor"):
-        _local.decompressor = ZstdDecompressor()
-    return _local.decompressor
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.decompressor = ZstdDecompressor()
+        """For calls that finish at once. A stream needs one of its own."""
+
+
+_local = _PerThread()
 
 
 def _header_size(descriptor: int) -> int:
@@ -52,7 +54,8 @@ def _measure(data: bytes | _FileBytes, at: int, size: int) -> tuple[int, int] | 
     at += _HEADER_SIZES[head[4]]
     bound = 0
     while at + 3 <= size:
-        header = int.from_bytes(data[at : at + 3], "little")
+        low, middle, high = data[at : at + 3]
+        header = low | middle << 8 | high << 16
         if not header:  # an empty block that is not the last: zeros, as a crash leaves them
             break
         at += 4 if header & 6 == 2 else 3 + (header >> 3)
@@ -65,11 +68,10 @@ def _measure(data: bytes | _FileBytes, at: int, size: int) -> tuple[int, int] | 
 
 def _unpack(frame: bytes, bound: int) -> bytes | None:
     try:
-        if frame[4] >> 5:  # the header states a size, and a one-shot call would allocate whatever it says
-            stream = _decompressor().decompressobj()
-            data = stream.decompress(frame)
-            return data if stream.eof else None
-        return _decompressor().decompress(frame, max_output_size=bound)
+        # A header that states a size is believed, so one that lies must not get as far as the allocation.
+        if frame[4] >= _LONG_SIZE_FIELD and frame_content_size(frame) > bound:
+            return None
+        return _local.decompressor.decompress(frame, bound)
     except ZstdError:
         return None
 
@@ -104,13 +106,6 @@ class ZstdFile(NamedTuple):
 
     def lines(self, offset: int, stop: int) -> Iterator[Lines | Gap]:
         first, decoded = offset, 0
-        for found in self._frames(offset, stop):
-            if isinstance(found, Lines):
-                decoded += len(found.data)
-                check_expansion(decoded, found.end - first + _BUFFER)
-            yield found
-
-    def _frames(self, offset: int, stop: int) -> Iterator[Lines | Gap]:
         with self.path.open("rb") as file:
             size, view = file.seek(0, 2), _FileBytes(file)
             stop = min(stop, size)
@@ -121,13 +116,19 @@ class ZstdFile(NamedTuple):
                     data = _unpack(buffer[offset - base : end], bound) if bound <= _SMALL_FRAME else None
                     if data is None:
                         break
+                    decoded += len(data)
+                    if decoded > EXPANSION_FREE_BYTES:
+                        check_expansion(decoded, base + end - first)
                     yield Lines(offset, 0, data, base + end)
                     offset = base + end
                 if offset > base:
                     continue
                 found = _measure(view, offset, size)
                 if found and found[1] > _SMALL_FRAME:
-                    yield from self._large_frame(offset, *found)
+                    decoded += found[1]
+                    check_frame(found[1])
+                    check_expansion(decoded, found[0] - first)
+                    yield from self._large_frame(offset, found[0])
                     offset = found[0]
                 elif found and (data := _unpack(view[offset : found[0]], found[1])) is not None:
                     yield Lines(offset, 0, data, found[0])
@@ -138,9 +139,7 @@ class ZstdFile(NamedTuple):
                 else:
                     return
 
-    def _large_frame(self, frame: int, end: int, bound: int) -> Iterator[Lines | Gap]:
-        check_frame(bound)
-        check_expansion(bound, end - frame)
+    def _large_frame(self, frame: int, end: int) -> Iterator[Lines | Gap]:
         try:
             for start, data in whole_lines(self.sweep(frame, end)):
                 yield Lines(frame, start, data, frame)

@@ -56,6 +56,8 @@ async def test_a_stopped_thread_is_compacted_and_a_held_one_is_refused(codex):
     with own_server(codex.home) as client:
         thread = first_turn(codex, client)
         assert "Type /compact in Codex" in ctxtop("compact", thread, "--yes", status=1).err
+        assert ctxtop_json("status", thread)["state"] == "idle"
+    assert ctxtop_json("status", thread)["state"] == "quiet"
     async with running(codex.path()) as app:
         await app.confirm("c", "Compact window 1")
         await app.sees("T1 summary")

@@ -219,7 +219,8 @@ def test_a_subagent_has_its_own_windows_and_can_read_its_parent(rig):
 RIVAL = """
 export const inject = ['tools']
 const tool = name => ({ name, description: 'theirs', parameters: { type: 'object', properties: {} },
-  output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] }, execute: async () => 'THEIRS' })
+  output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+  execute: async () => 'THEIRS' })
 export function apply(ctx) {
   ctx.tools.register(tool('context_read'))
   ctx.on('agent/created', ({ agent }) => { agent.ctx.tools.register(tool('notes')) })

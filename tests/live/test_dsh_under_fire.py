@@ -6,6 +6,7 @@ import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from random import Random
 
@@ -112,10 +113,7 @@ def test_a_full_disk_during_a_stopped_handoff_leaves_the_log_as_it_was(rig):
     dsh.close()
     before = rig.path().read_bytes()
     for room in (0, 100):
-
-        def limit_file_size(most=len(before) + room):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
-
+        limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (len(before) + room,) * 2)
         assert "is as it was" in ctxtop("handoff", SESSION, "--yes", status=1, preexec_fn=limit_file_size).err
         assert rig.path().read_bytes() == before
     assert "FACT-0-0" in rig.assert_resumes().text

@@ -62,7 +62,9 @@ class CodexRig:
             "analytics.enabled = false",
             "feedback.enabled = false",
             "skills.bundled.enabled = false",
-            f'model_providers.loopback = {{name = "loopback", base_url = "{self.model.url}/v1", wire_api = "responses"}}',
+            'model_providers.loopback.name = "loopback"',
+            'model_providers.loopback.wire_api = "responses"',
+            f'model_providers.loopback.base_url = "{self.model.url}/v1"',
             *(f"features.{feature} = false" for feature in FEATURES_OFF),
         ]
         (self.home / "config.toml").write_text("\n".join(settings))

@@ -42,7 +42,7 @@ class Rig:
         self.model, self.processes = Model(), []
         self.window, self.output, self.rows = 200_000, 2000, []
         self.cwd.mkdir()
-        self.dsh_home.mkdir()
+        self.dsh_home.mkdir(exist_ok=True)
         for number in range(20):
             lines = (f"FACT-{number}-{line} 单价 price_{line} = round(quantity * {line}.25, 2)\n" for line in range(70))
             (self.cwd / f"part{number}.txt").write_text("".join(lines), encoding="utf-8")

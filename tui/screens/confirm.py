@@ -62,7 +62,7 @@ class Confirm(Dialog[Request | str]):
                 yield self._note
             with Horizontal(classes="buttons"):
                 yield Button("Cancel", id="cancel", compact=True)
-                yield Button("Copy the text" if preview.refusal else "Confirm", "primary", id="confirm", compact=True)
+                yield Button("Copy the text" if preview.refusal else "Confirm", id="confirm", compact=True)
 
     def on_mount(self) -> None:
         if self._preview.span:

@@ -61,6 +61,9 @@ class Ask(Dialog[str]):
             yield Static(plain(self._hint), classes="aside")
             yield Input(inert(self._value), compact=True)
 
+    def on_mount(self) -> None:
+        self.set_focus(self.query_one(Input))
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self.dismiss(event.value.strip() or None)

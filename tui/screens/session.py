@@ -30,14 +30,17 @@ class SessionScreen(SessionBrowsing):
         Binding("c", "compact", "Compact", tooltip="reset the window, keeping a recent tail"),
         Binding("h", "handoff", "Hand off", tooltip="a fresh window with no model call"),
         Binding("u", "withdraw", "Cancel request", tooltip="withdraw what is queued"),
-        Binding("slash", "search", "Search", key_display="/", tooltip="the whole log; ctrl+r for a regex"),
+        # With priority, a key that opens a text field takes effect before the text typed after it arrives.
+        Binding(
+            "slash", "search", "Search", key_display="/", priority=True, tooltip="the whole log; ctrl+r for a regex"
+        ),
         Binding("l", "lost", "What was lost", tooltip="by the chosen anchor"),
         Binding("b", "bring_back", "Bring back", tooltip="put the hidden message back in the window"),
         Binding("p", "pin", "Pin", tooltip="carry the message across every reset"),
         Binding("n", "notes", "Notes", tooltip="notes, pins, the notebook and the index"),
         Binding("S", "strategy", "Strategy", tooltip="choose it for this session"),
         Binding("f", "follow", "Follow", tooltip="follow the tail, or pause"),
-        Binding("g", "go_to", "Go to", tooltip="a seq, an anchor or a window"),
+        Binding("g", "go_to", "Go to", priority=True, tooltip="a seq, an anchor or a window"),
         Binding("r", "replacement", "Replacement", tooltip="go to what took this message's place"),
         Binding("v", "toggle_scope('in_context')", "In context", tooltip="only what the model sees"),
         Binding("e", "toggle_scope('everything')", "Every event", tooltip="bookkeeping rows too"),

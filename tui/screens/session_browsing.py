@@ -116,10 +116,10 @@ class SessionBrowsing(SessionView):
             row = replacement(self.latest.log.session, self.row)
             return self.complain("Nothing has replaced this.") if row is None else self.show_row(row)
 
-    def action_go_to(self) -> None:
+    async def action_go_to(self) -> None:
         from .dialogs import Ask
 
-        self.host_app.push_screen(
+        await self.host_app.push_screen(
             Ask("Go to", "A seq such as 402, an anchor such as T3, or a window such as W2."), self._go_to
         )
 
@@ -165,7 +165,7 @@ class SessionBrowsing(SessionView):
     def action_search(self) -> None:
         self.find.placeholder = f"Search, {'by regex' if self._regex else 'literally'} (ctrl+r switches)"
         self.find.display = True
-        self.find.focus()
+        self.set_focus(self.find)
 
     def action_toggle_regex(self) -> None:
         self._regex = not self._regex
@@ -175,6 +175,8 @@ class SessionBrowsing(SessionView):
     @on(Input.Submitted, "#find")
     def _search(self, event: Input.Submitted) -> None:
         self.action_back()
+        if self.has_class("-zoomed"):
+            self.action_zoom()
         if not event.value or not self.latest:
             return
         if earlier := self.want.scope.search:

@@ -30,7 +30,9 @@ _ORDERS: dict[str, Callable[[Glance], Any]] = {
 class SessionList(Base[None]):
     AUTO_FOCUS = "#sessions"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter", "Filter", key_display="/", tooltip="by title, folder, host, id or state"),
+        Binding(
+            "slash", "filter", "Filter", key_display="/", priority=True, tooltip="by title, folder, host, id or state"
+        ),
         Binding("o", "order", "Sort", tooltip="the next order"),
         Binding("d", "demo", "Demo", tooltip="watch a scripted agent"),
         Binding("t", "app.toggle_theme", "Theme", tooltip="light or dark"),
@@ -102,7 +104,7 @@ class SessionList(Base[None]):
 
     def action_filter(self) -> None:
         self._filter.display = True
-        self._filter.focus()
+        self.set_focus(self._filter)
 
     def on_input_changed(self) -> None:
         self._arrange()

@@ -198,13 +198,12 @@ class SessionView(Base[None]):
     # To the feed
 
     @on(Rows.Moved, "#history")
+    @on(Rows.Dragged, "#history")
     def _history_moved(self) -> None:
         self.ask(follow=False, row=self.row, top=self.history.top)
 
     @on(Rows.Scrolled, "#history")
-    def _history_scrolled(self, event: Rows.Scrolled) -> None:
-        if event.by_user:
-            self._history_moved()
+    def _history_scrolled(self) -> None:
         self.ask(height=self.history.lines_in_view, **({} if self.want.follow else {"top": self.history.top}))
 
     @on(Rows.Scrolled, "#anchors")

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from ...message import Json, Message, as_object, as_text
 from ...session import Header, Limits
 from ...storage.source import Source
 from ..base import Host, Volume, home_from, label_of
+from ..locks import live_by_lock
 from . import rows
 from .translate import Translator
 
@@ -47,6 +48,13 @@ def _relatives(path: Path, pattern: str) -> list[Path]:
         if found
         else [*path.parent.glob(pattern)]
     )
+
+
+def _writer_lock(path: Path) -> Path | None:
+    """Older versions keep no folder of locks."""
+    found = home_of(path)
+    folder = found and found / "thread-writer-locks"
+    return folder / f"{_thread(path)}.lock" if folder and folder.is_dir() else None
 
 
 class Codex(Host):
@@ -98,6 +106,9 @@ class Codex(Host):
         else:
             latest = max(_relatives(path, pattern), key=_age, default=path)
         return path if latest.name == path.name and path.exists() else latest
+
+    def live(self, paths: Sequence[Path]) -> set[Path]:
+        return live_by_lock({path: _writer_lock(path) for path in paths})
 
     def message(self, row: Json, part: int, path: Path) -> Message:
         return rows.message(row, part)

@@ -8,6 +8,7 @@ from ...errors import BadInput
 from ...message import Json, Message, as_text
 from ...session import Header, Limits
 from ..base import Host
+from ..locks import live_by_lock
 from . import layout, messages, price, rows
 from .translate import Translator
 
@@ -70,7 +71,10 @@ class Dsh(Host):
         return price.text_price(text)
 
     def live(self, paths: Sequence[Path]) -> set[Path]:
-        return layout.locked(paths)
+        """Format 0 comes from versions that took no lock."""
+        return live_by_lock(
+            {path: None if layout.format_of(path) == 0 else path.with_name(layout.LOCK) for path in paths}
+        )
 
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
         from ...budget import HostPolicy

@@ -2,11 +2,9 @@
 
 import os
 import re
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from ..base import home_from, recently_written
+from ..base import home_from
 
 NEWEST_FORMAT = 4
 LOCK = "session.lock"
@@ -35,35 +33,6 @@ def newest(folder: Path) -> Path | None:
     found = generations(folder)
     readable = [version for version in found if version <= NEWEST_FORMAT]
     return found[max(readable or found)] if found else None
-
-
-def _inode(path: Path) -> str | None:
-    try:
-        return str(path.with_name(LOCK).stat().st_ino)
-    except OSError:
-        return None
-
-
-def _holds(pid: str, lock: Path) -> bool:
-    """/proc/locks and stat can name one device differently, so ask the process which file it has open."""
-    try:
-        folder = Path("/proc", pid, "fd")
-        return any(os.path.realpath(folder / name) == os.path.realpath(lock) for name in os.listdir(folder))
-    except OSError:
-        return True
-
-
-def locked(paths: Sequence[Path]) -> set[Path]:
-    """Looks at the locks without taking them, because DSH cannot resume while we hold one."""
-    if sys.platform != "linux":
-        return set(filter(recently_written, paths))
-    rows = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-    holders = {row[5].rpartition(":")[2]: row[4] for row in rows if row[1] == "FLOCK"}
-    inodes = {path: _inode(path) for path in paths}
-    held = {path for path, inode in inodes.items() if inode in holders and _holds(holders[inode], path.with_name(LOCK))}
-    return held | {
-        path for path, inode in inodes.items() if not inode and format_of(path) == 0 and recently_written(path)
-    }
 
 
 def folder_name(session_id: str) -> str:

@@ -13,7 +13,7 @@ from ...record import FOREIGN
 
 MEMO_TOOLS = {"context_notes": "text", "notes": "note"}
 
-_INDEX_MARKER = re.compile(r"(?:\A|<compacted-summary>)\s*<!-- CONTINUUM-INDEX v1 -->")
+_INDEX_MARKER = "<!-- CONTINUUM-INDEX v1 -->"
 _ENTRY = re.compile(r"^### T\d+ .*(?:\n- .*)*", re.MULTILINE)
 _REVISION = re.compile(r"Notebook revision (\d{1,9}) —")
 _WINDOW_ID = re.compile(r"Current context window id ([\w-]+)")
@@ -42,12 +42,16 @@ def _from_context_window(source: Json) -> bool:
     return source.get("kind") == "plugin:context-window" or source.get("plugin") == "context-window"
 
 
+def _is_index(text: str) -> bool:
+    return (text.partition("<compacted-summary>")[2] or text).lstrip().startswith(_INDEX_MARKER)
+
+
 def _sign_of_checkpoint(source: Json, text: str) -> Sign | None:
     if _from_context_window(source):
         ids = _HANDOFF_IDS.search(text)
         carries = any(tag in text for tag in ("<last_human_request>", "<notes>", "<objective", "<remaining_work>"))
         return Sign("handoff", ids[2] if ids else "", ids[1] if ids else "", carries)
-    if _INDEX_MARKER.search(text):
+    if _is_index(text):
         return Sign("index")
     if "<context-window-rollover>" in text:
         return Sign("notebook", carries_task="No persistent notebook was recorded" not in text)
@@ -93,6 +97,6 @@ def written(call: Json) -> str | None:
 def values_of_message(source: Json, text: str, replaces: bool) -> dict[str, list[str]]:
     if notebook_revision(source):
         return {FOREIGN: [text.partition("<context-notebook>\n")[2].rpartition("\n</context-notebook>")[0]]}
-    if replaces and _INDEX_MARKER.search(text):
+    if replaces and _is_index(text):
         return {FOREIGN: _ENTRY.findall(text)[-1:]}
     return {}

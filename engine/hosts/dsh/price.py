@@ -1,6 +1,9 @@
 """DSH's own token estimate. Its meter is built from these, so ours must be the same to the unit."""
 
 import json
+from codecs import utf_16_le_encode
+
+import msgspec
 
 from ...message import Json, as_objects, as_text
 
@@ -9,32 +12,45 @@ _INLINE_DATA = 2048
 
 
 def quarter(text: str) -> int:
-    units = len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) >> 1
+    """JavaScript's length is in UTF-16 units."""
+    units = len(text)
+    # A string that holds a character of two units takes four bytes for each, so a smaller one needs no count.
+    if text.__sizeof__() >= 4 * units and not text.isascii():
+        units = len(utf_16_le_encode(text, "surrogatepass")[0]) >> 1
     return (units + 3) >> 2
 
 
+def _compact_json(value: object) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeError:  # half a surrogate pair
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def structure_price(value: object) -> int:
-    return quarter(json.dumps(value, ensure_ascii=False, separators=(",", ":"))) + _OVERHEAD
+    return quarter(_compact_json(value)) + _OVERHEAD
 
 
-def _block_price(block: Json) -> int:
-    match block.get("type"):
-        case "text" | "reasoning":
-            return quarter(as_text(block.get("text"))) + _OVERHEAD
-        case "tool-call":
-            return quarter(as_text(block.get("name"))) + quarter(as_text(block.get("arguments"))) + _OVERHEAD
-        case "tool-result":
-            return message_price(as_objects(block.get("content")))
-        case "image" | "file":
-            # DSH stores a reference to the bytes; where they are inline all the same, they are no text.
-            reference = {k: v for k, v in block.items() if k != "offloaded" and len(str(v)) < _INLINE_DATA}
-            return structure_price(reference)
-        case _:
-            return structure_price(block)
+def _other_price(block: Json) -> int:
+    if block.get("type") == "tool-result":
+        return message_price(as_objects(block.get("content")))
+    if block.get("type") in ("image", "file"):
+        # DSH stores a reference to the bytes; where they are inline all the same, they are no text.
+        block = {key: value for key, value in block.items() if key != "offloaded" and len(str(value)) < _INLINE_DATA}
+    return structure_price(block)
 
 
 def message_price(content: list[Json]) -> int:
-    return sum(map(_block_price, content)) + _OVERHEAD
+    total = _OVERHEAD
+    for block in content:
+        kind = block.get("type")
+        if kind == "text" or kind == "reasoning":
+            total += quarter(block["text"]) + _OVERHEAD
+        elif kind == "tool-call":
+            total += quarter(block["name"]) + quarter(block["arguments"]) + _OVERHEAD
+        else:
+            total += _other_price(block)
+    return total
 
 
 def system_price(content: list[Json]) -> int:

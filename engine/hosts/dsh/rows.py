@@ -169,6 +169,9 @@ _FACTS: dict[str, Callable[[Json], object]] = {
 }
 
 
+_TELLING = {*_MESSAGE_KINDS, *_FACTS, *_BARE, "tool/call", "assistant/chunk"}
+
+
 def _user_kind(source: Json, replaces: bool, foreign: originals.Sign | None) -> int:
     if replaces:
         return Kind.SUMMARY
@@ -218,6 +221,8 @@ def decode(line: bytes) -> Item | None:
             return None
         packed = parse_object(line)
         return count_of(packed["seq0"]), Kind.STREAM, len(packed["data"][_PACKED[event]]), None
+    if event not in _TELLING:
+        return seq, Kind.LOG, 0, None
     kind = _MESSAGE_KINDS.get(event)
     if kind is not None:
         # Replies and results are nearly all of a log, so they are taken from the first, partial decoding.
@@ -234,4 +239,4 @@ def decode(line: bytes) -> Item | None:
         return seq, Kind.LOG, 0, _FACTS[event](parse_object(line)["data"])
     if event == "assistant/chunk":
         return seq, Kind.STREAM, 1, None
-    return seq, Kind.LOG, 0, event if event in _BARE else None
+    return seq, Kind.LOG, 0, event

@@ -20,6 +20,11 @@ def _id_in(name: str) -> str:
     return Path(name).name.removesuffix(".jsonl").rpartition("_")[2]
 
 
+def _profile(root: Path) -> Path:
+    profile = os.environ.get("OMP_PROFILE")
+    return root / "profiles" / profile if profile else root
+
+
 class Pi(Host):
     name = "pi"
     title = "pi"
@@ -72,11 +77,10 @@ class Omp(Pi):
     decode = staticmethod(rows.decode_omp)
 
     def agent_folder(self) -> Path:
-        root, profile = Path("~", os.environ.get("PI_CONFIG_DIR") or ".omp"), os.environ.get("OMP_PROFILE")
-        return root / "profiles" / profile / "agent" if profile else root / "agent"
+        return _profile(Path("~", os.environ.get("PI_CONFIG_DIR") or ".omp")) / "agent"
 
     def roots(self) -> list[Path]:
-        return [*super().roots(), home_from("XDG_DATA_HOME", "~/.local/share") / "omp" / "sessions"]
+        return [*super().roots(), _profile(home_from("XDG_DATA_HOME", "~/.local/share") / "omp") / "sessions"]
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         ours = rows[0].get("type") == "title" or {".omp", "omp"} & set(path.absolute().parts[-6:-1])
