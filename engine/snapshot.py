@@ -82,10 +82,13 @@ def window_view(gauge: Gauge, window: Window, row: int) -> WindowView:
 def _steps(session: Session, row: int) -> list[Step]:
     steps = session.steps
     stop = min(len(steps.values), steps.count(row) + _CHART_STEPS // 2)
-    return [
-        Step(steps.rows[at] - 1, steps.values[at], session.window_at(steps.rows[at]).number)
-        for at in range(max(0, stop - _CHART_STEPS), stop)
-    ]
+    first, found = max(0, stop - _CHART_STEPS), list[Step]()
+    number = session.window_at(steps.rows[first]).number if stop else 1
+    for reply, tokens in zip(steps.rows[first:stop], steps.values[first:stop], strict=True):
+        while number < len(session.windows) and session.windows[number].start <= reply:
+            number += 1
+        found.append(Step(reply - 1, tokens, number))
+    return found
 
 
 def _warnings(meter: Meter, composition: dict[str, int], anchors: list[Anchor]) -> list[str]:

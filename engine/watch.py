@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-_STEP_MS = 15
-_DEBOUNCE_MS = 15
+_STEP_MS = 20
+_DEBOUNCE_MS = 10
 
 
 class Watch:

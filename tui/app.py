@@ -75,7 +75,8 @@ class Ctxtop(App[str]):
         self.animation_level = "none"
 
     def get_default_screen(self) -> Screen[Any]:
-        return SessionList()
+        self._listing = SessionList(wanted=self._path is None)
+        return self._listing
 
     def on_mount(self) -> None:
         if self._path:
@@ -83,12 +84,21 @@ class Ctxtop(App[str]):
         else:
             self._lookout.attend(None)
 
+    def on_ready(self) -> None:
+        if not self.is_headless:  # short, frequent collections of what is new, so that none is felt
+            gc.freeze()
+            gc.set_threshold(10_000, 20, 50)
+
     def on_unmount(self) -> None:
         self._lookout.stop()
 
     def open_session(self, path: Path) -> None:
         self._lookout.attend(path)
-        self.push_screen(SessionScreen(path, self.config_file, self._override), lambda _: self._lookout.attend(None))
+        self.push_screen(SessionScreen(path, self.config_file, self._override), self._back_to_list)
+
+    async def _back_to_list(self, _: None) -> None:
+        self._lookout.attend(None)
+        await self._listing.reveal()
 
     def on_session_list_opened(self, event: SessionList.Opened) -> None:
         self.open_session(event.path)
@@ -98,11 +108,9 @@ class Ctxtop(App[str]):
             self.bell()
 
     def on_ctxtop_surveyed(self, event: Surveyed) -> None:
-        listing = self.screen_stack[0]
-        assert isinstance(listing, SessionList)
-        listing.show(event.glances)
+        self._listing.show(event.glances)
         for news in event.news:
-            listing.say(news, serious=True)
+            self._listing.say(news, serious=True)
         if self._may_auto_open:
             self._may_auto_open = False
             if len(live := here(glance for glance in event.glances if glance.live)) == 1:
@@ -121,6 +129,4 @@ def run(
     config_file: ConfigFile, path: Path | None, override: int | None = None, demo: Path | None = None
 ) -> str | None:
     sys.setswitchinterval(0.001)  # a key should not wait behind a thread that is reading
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
     return Ctxtop(config_file, path, override, demo).run()

@@ -1,5 +1,6 @@
 """The `ctxtop` command."""
 
+import gc
 import os
 import sys
 
@@ -40,6 +41,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000, 20, 50)  # start-up makes many objects and no garbage
     try:
         try:
             cli(prog_name="ctxtop")

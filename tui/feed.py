@@ -24,8 +24,9 @@ from .view import Reading, Scope, describe_row, listed_rows, read
 
 _LOOK_SECONDS = 1
 _COUNTING_SECONDS = 0.02
-_TAIL_INTERVAL = 0.045
-"""A busy log is redrawn no more often, so that keys keep their turn."""
+_CALM_INTERVAL, _FLOOD_INTERVAL = 0.04, 0.12
+"""A busy log is redrawn no more often than this, so that keys keep their turn."""
+_FLOOD_UPDATES = 4
 _MARGIN = 30
 
 
@@ -79,7 +80,7 @@ class Feed:
         self.follower: Follower
         self.want = Want()
         self._opening, self._post = (path, config_file, override), post
-        self._wake, self._stopping, self._asked = threading.Event(), False, False
+        self._wake, self._asked, self._stopping = threading.Event(), threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="feed")
         self._last: Update | None = None
         self._live, self._control, self._looked, self._trouble = False, ChannelState(""), 0.0, ""
@@ -98,7 +99,8 @@ class Feed:
         self._wake.set()
 
     def ask(self, want: Want) -> None:
-        self.want, self._asked = want, True
+        self.want = want
+        self._asked.set()
         self._wake.set()
 
     def poke(self) -> None:
@@ -126,26 +128,47 @@ class Feed:
     def _follow(self) -> None:
         watch = Watch(self.follower.log.source.path, self._wake.set)
         tokenizer.load()
+        busy, seen = 0, None
         try:
             while not self._stopping and threading.main_thread().is_alive():
-                self._wake.wait(_LOOK_SECONDS)
+                woken = self._wake.wait(_LOOK_SECONDS)
                 self._wake.clear()
-                self._asked, began = False, time.monotonic()
+                self._asked.clear()
+                began = time.monotonic()
                 with self.follower.lock:
-                    self._publish(self._look())
-                    self._count()
+                    alerts = self._look()
+                    before, seen = seen, self._seen()
+                    if woken or seen != before:
+                        self._publish(alerts)
+                        self._count()
                 if watch.folder != self.follower.log.source.path.resolve().parent:
                     watch.close()
                     watch = Watch(self.follower.log.source.path, self._wake.set)
-                while (
-                    not (self._asked or self._stopping)
-                    and time.monotonic() < began + _TAIL_INTERVAL
-                    and self._wake.is_set()
-                ):
-                    time.sleep(0.003)
+                busy = busy + 1 if self._rest(began, busy) else 0
         finally:
             watch.close()
             self.follower.log.save()
+
+    def _rest(self, began: float, busy: int) -> bool:
+        """Hold the next update back unless the operator asks for it. True if one is due already."""
+        interval = _FLOOD_INTERVAL if busy >= _FLOOD_UPDATES else _CALM_INTERVAL
+        self._asked.wait(began + interval - time.monotonic())
+        return self._wake.is_set() and not self._asked.is_set()
+
+    def _seen(self) -> object:
+        """All that can change an update without anyone waking us."""
+        follower, log = self.follower, self.follower.log
+        config = (follower.config_file.current(), follower.config_file.error)
+        return (
+            log,
+            log.end_of(),
+            log.problems(self._live),
+            self._live,
+            self._control,
+            self._trouble,
+            config,
+            tokenizer.ready,
+        )
 
     def _look(self) -> list[Alert]:
         follower, thorough = self.follower, time.monotonic() - self._looked >= _LOOK_SECONDS
@@ -234,7 +257,7 @@ class Feed:
             row, top = rows[cursor] if rows else None, cursor - want.height * (2 if want.follow else 1) // 2
         near = rows[max(0, top - _MARGIN) : max(0, top) + want.height + _MARGIN]
         first = len(snapshot.anchors) - _MARGIN if want.anchors_top is None else want.anchors_top - _MARGIN // 2
-        anchors = list(enumerate(snapshot.anchors))[max(0, first) :][: 2 * _MARGIN]
+        anchors = enumerate(snapshot.anchors[max(0, first) :][: 2 * _MARGIN], max(0, first))
         troubles = [self._trouble, follower.config_file.error, self._control.detail * self._control.alarming]
         update = Update(
             want,

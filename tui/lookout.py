@@ -76,7 +76,8 @@ class Lookout:
             if not glance.live and time.monotonic() - began > 4 * _LOOK_SECONDS:
                 self._wake.set()
                 break
-        self._report(glances.copy(), news)
+        if news or not self._watched:
+            self._report(glances.copy(), news)
 
     def _news(self, glance: Glance) -> Iterator[str]:
         if not glance.measured or glance.number is None:

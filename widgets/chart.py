@@ -21,9 +21,13 @@ class Chart(Lines):
     def __init__(self) -> None:
         super().__init__()
         self._columns: list[Step | None] = []
+        self._plotted: object = None
 
     def plot(self, snapshot: Snapshot) -> None:
-        self.show(lambda width: self._lines(snapshot, width))
+        plotted = (snapshot.steps, snapshot.at, snapshot.meter.scale.trigger, len(snapshot.windows))
+        if plotted != self._plotted:
+            self._plotted = plotted
+            self.show(lambda width: self._lines(snapshot, width))
 
     def _lines(self, snapshot: Snapshot, width: int) -> list[Ink]:
         steps, height = snapshot.steps, max(1, self.size.height)

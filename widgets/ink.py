@@ -1,8 +1,8 @@
 """The one way that text reaches the screen: as inert text in a named style, never as markup."""
 
 from collections.abc import Iterable
-from functools import cache
-from typing import TYPE_CHECKING, cast
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -74,9 +74,25 @@ def first_that_fits(width: int, *choices: Ink) -> Ink:
     return next((ink for ink in choices if width_of(ink) <= width), choices[-1])
 
 
-def paint(widget: Widget, ink: Iterable[tuple[str, str]], width: int, ground: str = "") -> Strip:
-    dark = app_of(widget).current_theme.dark
-    base, room = _style(ground, dark, widget.rich_style), width
+class Brush(NamedTuple):
+    """What a line looks like besides its ink."""
+
+    width: int
+    dark: bool
+    base: Style
+
+    @classmethod
+    def of(cls, widget: Widget, width: int) -> "Brush":
+        return cls(width, app_of(widget).current_theme.dark, widget.rich_style)
+
+    def paint(self, ink: Iterable[tuple[str, str]], ground: str = "") -> Strip:
+        return _paint(tuple(ink), ground, *self)
+
+
+@lru_cache(maxsize=1024)
+def _paint(ink: tuple[tuple[str, str], ...], ground: str, width: int, dark: bool, base: Style) -> Strip:
+    """Cached, because a tail or a scroll shows the same lines again in other places."""
+    base, room = _style(ground, dark, base), width
     segments: list[Segment] = []
     for text, names in ink:
         text = inert(text[: room * 4 + 1]).replace("\n", "⏎").replace("\t", "    ")

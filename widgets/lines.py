@@ -7,7 +7,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .ink import Ink, app_of, paint, width_of
+from .ink import Brush, Ink, app_of, width_of
 
 
 class Lines(Widget):
@@ -32,7 +32,7 @@ class Lines(Widget):
         self.show(self._draw)
 
     def render_line(self, y: int) -> Strip:
-        return paint(self, self._drawn[y] if y < len(self._drawn) else [], self.size.width)
+        return Brush.of(self, self.size.width).paint(self._drawn[y] if y < len(self._drawn) else [])
 
 
 class KeyBar(Lines):

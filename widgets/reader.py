@@ -3,7 +3,6 @@
 from textual.message import Message
 from textual.strip import Strip
 
-from .ink import paint
 from .page import Page
 from .scroller import Scroller
 
@@ -20,7 +19,7 @@ class Reader(Scroller):
 
     @property
     def text_width(self) -> int:
-        return max(8, self.size.width - 1)
+        return max(8, self.line_width)
 
     def show(self, page: Page) -> None:
         if page is self.page:
@@ -36,4 +35,4 @@ class Reader(Scroller):
 
     def render_line(self, y: int) -> Strip:
         number = self.top + y
-        return paint(self, self.page.line(number) if number < self.page.height else [], self.text_width)
+        return self.brush.paint(self.page.line(number) if number < self.page.height else [])

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.scrollbar import ScrollTo, ScrollUp
 from textual.strip import Strip
 
-from .ink import Ink, app_of, paint
+from .ink import Ink
 from .scroller import Scroller
 
 
@@ -42,7 +42,7 @@ class Rows(Scroller):
         self.count = self.cursor = 0
         self.empty, self._click_chooses = empty, click_chooses
         self._draw: Callable[[int, int], Ink] = lambda _index, _width: []
-        self._painted: dict[int, tuple[object, Strip]] = {}
+        self._lines: list[tuple[Ink, str]] = []
 
     def show(self, count: int, draw: Callable[[int, int], Ink], cursor: int | None = None) -> None:
         """`draw(index, width)` gives one line."""
@@ -52,27 +52,30 @@ class Rows(Scroller):
             self.set_length(count)
         if cursor is not None or self.cursor >= count:
             self.place(self.cursor if cursor is None else cursor)
-        self._repaint_changes()
+        else:
+            self._repaint_changes()
 
-    def _line(self, y: int) -> tuple[Ink, int, str, bool]:
-        index, width = self.top + y, self.scrollable_content_region.width
-        dark = app_of(self).current_theme.dark
+    def _line(self, index: int, width: int) -> tuple[Ink, str]:
         if index >= self.count:
-            return [(f" {self.empty}", "muted")] if y == 0 else [], width, "", dark
+            return [(f" {self.empty}", "muted")] if index == 0 else [], ""
         if index != self.cursor:
-            return [(" ", ""), *self._draw(index, width - 1)], width, "", dark
+            return [(" ", ""), *self._draw(index, width - 1)], ""
         mark = ("▌", "accent") if self.has_focus else ("▏", "muted")
-        return [mark, *self._draw(index, width - 1)], width, "cursor" if self.has_focus else "resting", dark
+        return [mark, *self._draw(index, width - 1)], "cursor" if self.has_focus else "resting"
 
     def _repaint_changes(self) -> None:
-        for y in range(self.size.height):
-            if y not in self._painted or self._painted[y][0] != self._line(y):
-                self.refresh_line(self.top + y)
+        top, width, before = self.top, self.line_width, self._lines
+        self._lines = [self._line(top + y, width) for y in range(self.size.height)]
+        changed = [y for y, line in enumerate(self._lines) if before[y : y + 1] != [line]]
+        if changed:
+            self.refresh_lines(top + changed[0], changed[-1] - changed[0] + 1)
 
     def render_line(self, y: int) -> Strip:
-        line = self._line(y)
-        self._painted[y] = (line, paint(self, *line[:3]))
-        return self._painted[y][1]
+        return self.brush.paint(*self._lines[y]) if y < len(self._lines) else self.brush.paint([])
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        super().watch_has_focus(_has_focus)
+        self._repaint_changes()
 
     def place(self, index: int) -> None:
         self.cursor = max(0, min(index, self.count - 1))
@@ -81,10 +84,12 @@ class Rows(Scroller):
         )
         if top != self.top:
             self.jump(top)
-        self._repaint_changes()
+        else:
+            self._repaint_changes()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self._repaint_changes()
         self.post_message(self.Scrolled(self))
 
     @on(events.MouseScrollUp)

@@ -3,9 +3,12 @@
 from typing import ClassVar, cast
 
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from .ink import Brush
 
 
 class Scroller(ScrollView, can_focus=True):
@@ -19,6 +22,16 @@ class Scroller(ScrollView, can_focus=True):
         Binding("home", "move(-1e18)"),
         Binding("end", "move(1e18)"),
     ]
+
+    brush: Brush
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.brush = Brush.of(self, self.line_width)
+        return super().render_lines(crop)
+
+    @property
+    def line_width(self) -> int:
+        return max(0, self.size.width - 1)
 
     @property
     def top(self) -> int:

@@ -1,5 +1,6 @@
 """The commands that start the app."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from ...engine.errors import BadInput, NotFound, Refused
 from .common import window_option
 
 
-def _need_terminal() -> None:
+def _prepare_terminal() -> None:
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # it paints only on a change; this is how long a change may wait
     if not sys.stdout.isatty():
         raise BadInput("the app needs a terminal; in a script, use `ctxtop status` or `ctxtop list`")
 
@@ -37,7 +39,7 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
         raise
     if log is None and not sys.stdout.isatty() and not Catalog(config_file.current()).survey():
         raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
-    _need_terminal()
+    _prepare_terminal()
     from ..app import run
 
     if run(config_file, log and log.path, window) == "demo":
@@ -55,7 +57,7 @@ def demo(keep: Path | None = None) -> None:
     from ...engine.log import naming
     from ..app import run
 
-    _need_terminal()
+    _prepare_terminal()
     if keep and keep.exists() and any(keep.iterdir()):
         raise Refused(f"{keep} is not empty; name a new folder")
     with TemporaryDirectory(prefix="ctxtop-demo-") as temporary:

@@ -10,6 +10,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
+from textual.widgets import Input
 
 from ...engine.errors import CtxtopError
 from ...engine.text import clip, inert
@@ -54,6 +55,21 @@ class Base(Screen[T]):
                 self.later(self.complain, str(error) if isinstance(error, CtxtopError) else f"ctxtop failed: {error!r}")
 
         threading.Thread(target=run, daemon=True).start()
+
+    async def open_field(self, placeholder: str) -> None:
+        """The one-line field above the keys. It is made on first use, to spare the first frame."""
+        if not self.query("#find"):
+            await self.mount(Input(id="find", compact=True), before="KeyBar")
+        field = self.query_one("#find", Input)
+        field.placeholder, field.display = placeholder, True
+        self.set_focus(field)
+
+    def close_field(self) -> bool:
+        """False if it was not open."""
+        shown = [field for field in self.query("#find") if field.display]
+        for field in shown:
+            field.display = False
+        return bool(shown)
 
     def action_help(self) -> None:
         from .dialogs import Help

@@ -40,9 +40,8 @@ class SessionBrowsing(SessionView):
 
     def action_back(self) -> None:
         running = self.want.scope.search
-        if self.find.display:
-            self.find.display = False
-            self.history.focus()
+        if self.close_field():
+            self.set_focus(self.reader if self.has_class("-zoomed") else self.history)
         elif self.has_class("-zoomed"):
             self.action_zoom()
         elif running and running.running:
@@ -162,14 +161,12 @@ class SessionBrowsing(SessionView):
 
     # Search
 
-    def action_search(self) -> None:
-        self.find.placeholder = f"Search, {'by regex' if self._regex else 'literally'} (ctrl+r switches)"
-        self.find.display = True
-        self.set_focus(self.find)
+    async def action_search(self) -> None:
+        await self.open_field(f"Search, {'by regex' if self._regex else 'literally'} (ctrl+r switches)")
 
-    def action_toggle_regex(self) -> None:
+    async def action_toggle_regex(self) -> None:
         self._regex = not self._regex
-        self.action_search()
+        await self.action_search()
         self.say(f"Searching {'by regular expression' if self._regex else 'literally'}.")
 
     @on(Input.Submitted, "#find")

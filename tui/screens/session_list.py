@@ -45,41 +45,46 @@ class SessionList(Base[None]):
     class Opened(Message):
         path: Path
 
-    def __init__(self) -> None:
+    def __init__(self, wanted: bool) -> None:
         super().__init__(id="_default")
+        self.wanted = wanted
+        """False while a session that was named on the command line covers it; it is built when first seen."""
         self._all: list[Glance] | None = None
         self._shown: list[Glance] = []
         self._order = 0
         self._headline, self._rows = Lines(), Rows("sessions", "Looking for sessions…")
-        self._filter = Input(placeholder="Filter", id="find", compact=True)
+        self._words: list[str] = []
         self._nothing = Static(id="nothing")
 
     def compose(self) -> ComposeResult:
+        if not self.wanted:
+            return
         yield self._headline
         yield Lines(lambda width: [glance_heading(width)])
         yield self._nothing
         yield self._rows
-        yield self._filter
         yield KeyBar([("enter", "open"), ("/", "filter"), ("o", "sort"), ("d", "demo"), ("?", "help"), ("q", "quit")])
 
     def show(self, glances: list[Glance]) -> None:
-        if glances == self._all and not self.is_current:
-            return
-        if not glances and self._all != glances:
-            folders = "\n".join(f"  {folder}" for folder in searched_folders())
-            self._nothing.update(
-                plain(f"No sessions were found in\n\n{folders}\n\nPress d to watch a scripted agent instead.")
-            )
         self._all = glances
-        self._nothing.display, self._rows.display = not glances, bool(glances)
         if self.is_current:
             self._arrange()
 
-    def on_screen_resume(self) -> None:
+    async def reveal(self) -> None:
+        if not self.wanted:
+            self.wanted = True
+            await self.recompose()
         self._arrange()
 
     def _arrange(self) -> None:
-        words, (order, key) = self._filter.value.lower().split(), list(_ORDERS.items())[self._order]
+        if not self._rows.is_mounted:
+            return
+        if self._all == [] and not self._nothing.display:
+            folders = "\n".join(f"  {folder}" for folder in searched_folders())
+            offer = "Press d to watch a scripted agent instead."
+            self._nothing.update(plain(f"No sessions were found in\n\n{folders}\n\n{offer}"))
+        self._nothing.display, self._rows.display = self._all == [], self._all != []
+        words, (order, key) = self._words, list(_ORDERS.items())[self._order]
         everything = self._all or []
 
         def matches(glance: Glance) -> bool:
@@ -102,19 +107,20 @@ class SessionList(Base[None]):
     def on_rows_chosen(self) -> None:
         self.post_message(self.Opened(self._shown[self._rows.cursor].path))
 
-    def action_filter(self) -> None:
-        self._filter.display = True
-        self.set_focus(self._filter)
+    async def action_filter(self) -> None:
+        await self.open_field("Filter")
 
-    def on_input_changed(self) -> None:
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._words = event.value.lower().split()
         self._arrange()
 
     def on_input_submitted(self) -> None:
-        self._rows.focus()
+        self.set_focus(self._rows)
 
     def action_clear(self) -> None:
-        self._filter.value, self._filter.display = "", False
-        self._rows.focus()
+        if self.close_field():
+            self.query_one(Input).clear()
+            self.set_focus(self._rows)
 
     def action_order(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)

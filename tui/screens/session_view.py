@@ -9,7 +9,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
-from textual.widgets import Input
 
 from ...engine.config import ConfigFile
 from ...engine.errors import BadInput
@@ -46,6 +45,7 @@ class SessionView(Base[None]):
         self.feed = Feed(path, config_file, override, lambda news: self.post_message(self.Fed(news)))
         self.latest: Update | None = None
         self.want = Want()
+        self._banner_lines = 0
         self.marked: set[int] = set()
         self.trail: list[tuple[Scope, int | None, bool]] = []
         """Where Escape leads back to: (scope, row, following)."""
@@ -56,7 +56,6 @@ class SessionView(Base[None]):
         self.anchors = Rows("anchors", "Nothing has been compacted yet.", click_chooses=True).add_class("pane")
         self.history, self.reader = Rows("history").add_class("pane"), Reader("reader").add_class("pane")
         self.context = Vertical(self.meter, self.chart, id="context", classes="pane")
-        self.find = Input(id="find", compact=True)
 
     def compose(self) -> ComposeResult:
         yield self.headline
@@ -64,7 +63,6 @@ class SessionView(Base[None]):
         yield self.context
         yield Horizontal(self.windows, self.anchors, id="ledgers")
         yield Horizontal(self.history, self.reader, id="panes")
-        yield self.find
         yield KeyBar(_KEYS)
 
     def on_mount(self) -> None:
@@ -72,7 +70,7 @@ class SessionView(Base[None]):
             set_titles(pane, title)
         self.headline.show(lambda _: [[(" ctxtop  ", "accent bold"), (str(self.path), "muted")]])
         self._show_progress(0)
-        self.feed.start()
+        self.call_after_refresh(self.feed.start)
 
     def on_unmount(self) -> None:
         if self.want.scope.search:
@@ -147,7 +145,8 @@ class SessionView(Base[None]):
         if concerns := self.concerns():
             more = f"{plural(len(concerns), 'problem')}, ! lists them: " if len(concerns) > 1 else "! "
             lines.append([(f" {more}", "bad bold"), (concerns[0], "bad")])
-        self.banner.display, self.banner.styles.height = bool(lines), len(lines)
+        if len(lines) != self._banner_lines:
+            self.banner.display, self.banner.styles.height, self._banner_lines = bool(lines), len(lines), len(lines)
         self.banner.show(lambda _: lines)
 
     def concerns(self) -> list[str]:
