@@ -297,7 +297,7 @@ def control(work, options):
 def listing(work, options):
     isolate(home := work / "list")
     for number in range(2000):
-        story(session=f"session-{number}", cwd=f"/work/project-{number % 50}").write(home)
+        story(session=f"session-{number}", cwd=f"/srv/project-{number % 50}").write(home)
 
     def row(name):
         with Terminal([CTXTOP, "list"]) as terminal:

@@ -94,7 +94,7 @@ def _reserve(config: Config, window: int, room: int) -> tuple[int, str]:
     default = 0 if config.chosen == "handoff" else _HEADROOM
     default = absolute_reserve(config, window) if config.threshold_tokens > 0 else default
     if default and room - default <= 2 * _default_tail(config, room):
-        return window * 15 // 100, "15%, as the default leaves no room"
+        return window * 15 // 100, "15%: no room for the default"
     return default, "the default"
 
 

@@ -196,6 +196,13 @@ class Fold:
             window.base = window.peak = prompt
         self.reading(row, used)
 
+    def infer_overhead(self, row: int, prompt: int) -> None:
+        """For a host that does not log its tools: they are what the first request held besides the messages."""
+        session = self.session
+        if not session.steps.rows:
+            logged = session.limits_at(row).system + sum(session.table.tokens[item] for item in session.surface)
+            self.limits(row, tools=max(0, prompt - logged))
+
     def retract_usage(self, since: int) -> None:
         """The usage reported after row `since` turned out to be a summary call's."""
         session, window = self.session, self.session.windows[-1]

@@ -1,5 +1,6 @@
 """The numbers of the meter, each with where it came from."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -74,9 +75,17 @@ class Gauge:
             return limits.window, "reported"
         if configured := sizes.get(limits.model) or sizes.get(self.host.name) or self.config.context_window:
             return configured, "configured"
-        since = next((each.row for each in self.session.limits if each.model == limits.model), 0)
-        peaks = [window.peak or 0 for window in self.session.windows[self.session.window_at(since).number - 1 :]]
-        return next((size for size in self.host.assumed_windows if size >= max(peaks)), max(peaks)), "assumed"
+        peak = self._peaks.get(limits.model, 0)
+        return next((size for size in self.host.assumed_windows if size >= peak), peak), "assumed"
+
+    @cached_property
+    def _peaks(self) -> dict[str, int]:
+        """The fullest that a window has been under each model."""
+        peaks: dict[str, int] = {}
+        for window in self.session.windows:
+            model = self.session.limits_at(self.session.window_rows(window.number).stop - 1).model
+            peaks[model] = max(peaks.get(model, 0), window.peak or 0)
+        return peaks
 
     def scale(self, window: Window, row: int) -> Scale:
         size, limits, fault = self.size(row), self.session.limits_at(row), ""

@@ -18,7 +18,7 @@ from .session import Kind, Problem, Session, Window
 from .storage import cache, workers
 from .storage.limits import MIB, ROWS
 from .storage.scan import BAD_ROW, Batch, Unreadable, parse_object, scan
-from .storage.seal import Seal, signature
+from .storage.seal import Seal, only_grew, signature
 
 Progress = Callable[[float], None]
 VOLUME_SHIFT = 48
@@ -26,6 +26,7 @@ VOLUME_SHIFT = 48
 STRETCH = 2 * MIB
 PARALLEL_FROM = 12 * MIB
 CACHE_FROM = MIB
+_OPEN_ATTEMPTS = 3
 _TEXT_CACHE_BYTES = 8 * MIB
 
 
@@ -62,22 +63,23 @@ class Log:
         self._seals = [Seal() for _ in self.volumes]
         self._uncached = 0
         self._intact = True
-        """False if reading was interrupted, which can leave the index half-way through a frame."""
+        """False if reading was interrupted, or the file was rewritten meanwhile."""
         self._texts: OrderedDict[int, Message] = OrderedDict()
         self._text_bytes = 0
         self._text_lock = threading.Lock()
 
     @classmethod
     def open(cls, path: Path, progress: Progress | None = None) -> "Log":
-        return cls(path).load(progress)
-
-    def load(self, progress: Progress | None = None) -> "Log":
-        with naming(self.path):
-            if self.stored_bytes() >= CACHE_FROM:
-                self._restore()
-            self._read_on(progress)
-        self.save()
-        return self
+        for _ in range(_OPEN_ATTEMPTS):
+            log = cls(path)
+            with naming(path):
+                if log.stored_bytes() >= CACHE_FROM:
+                    log._restore()
+                log._read_on(progress)
+            if log._intact:
+                log.save()
+                return log
+        raise BadInput(f"{path}: it keeps being rewritten while it is read")
 
     def refresh(self, progress: Progress | None = None, *, relocate: bool = True) -> tuple["Log", str]:
         """Read what is new. If the file is no longer the one that was read, returns a new Log and the reason."""
@@ -152,7 +154,8 @@ class Log:
                     if not more:
                         break
             seal.seen = seen
-        self._intact, self._uncached = True, self._uncached + done
+        self._intact = all(only_grew(seen, signature(self.volumes[number].source.path)) for number, seen in pending)
+        self._uncached += done
 
     def _batches(self, number: int, size: int) -> Generator[Batch]:
         source, first, decode = self.volumes[number].source, self._seals[number].end, self.host.decode

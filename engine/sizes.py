@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from itertools import accumulate
 
 from .log import Log
 from .session import Kind
@@ -16,6 +17,7 @@ _PART_OF = {
     Kind.RESULT: "results",
 }
 _MOST_REMEMBERED = 200_000
+_MOST_ITEMS, _MOST_BYTES = 5000, 32 << 20
 
 
 class Sizes:
@@ -41,6 +43,12 @@ class Sizes:
                     return False
                 self._counted[row] = self.log.message(row).tokens()
         return True
+
+    def count_surface(self, surface: list[int], seconds: float = float("inf")) -> bool:
+        """The newest items, as many as any real window holds; beyond that the index's figures do."""
+        newest = surface[: -_MOST_ITEMS - 1 : -1]
+        stored = accumulate(self.log.session.table.size[row] for row in newest)
+        return self.count((row for row, size in zip(newest, stored, strict=True) if size < _MOST_BYTES), seconds)
 
     def total(self, rows: list[int]) -> int:
         self.count(rows)

@@ -26,7 +26,7 @@ class _AppByDefault(click.Group):
 @click.group(
     cls=_AppByDefault,
     commands=[*app.COMMANDS, *sessions.COMMANDS, *reading.COMMANDS, *control.COMMANDS, *plugin.COMMANDS],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     subcommand_metavar="[SESSION] | COMMAND [ARGS]...",
 )
 @click.version_option(package_name="ctxtop")

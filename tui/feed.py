@@ -31,6 +31,8 @@ _MARGIN = 30
 
 
 class Want(Struct, frozen=True):
+    log: Log | None = None
+    """The log that its rows refer to. They mean nothing in one that was read afresh."""
     scope: Scope = Scope()
     follow: bool = True
     row: int | None = None
@@ -193,7 +195,7 @@ class Feed:
         """Count the surface's tokens a slice at a time, between updates."""
         sizes, last = self.follower.sizes, self._last
         if last and last.log is sizes.log:
-            finished = sizes.count(last.snapshot.surface, _COUNTING_SECONDS)
+            finished = sizes.count_surface(last.snapshot.surface, _COUNTING_SECONDS)
             changed = sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition
             if changed or not finished:
                 self._wake.set()
@@ -244,8 +246,8 @@ class Feed:
     def _publish(self, alerts: list[Alert]) -> None:
         follower, want, last = self.follower, self.want, self._last
         log = follower.log
-        if last and last.log is not log:  # rows of the old log mean nothing in this one
-            self.want = want = replace(want, scope=Scope(), follow=True, row=None)
+        if want.log not in (None, log):
+            want = replace(want, log=log, scope=Scope(), follow=True, row=None)
         snapshot = self._snapshot(want.scope.at)
         rows = listed_rows(follower, want.scope, snapshot)
         cursor, row, top = None, want.row, want.top
@@ -280,7 +282,8 @@ class Feed:
     def _event(self, row: int, scope: Scope) -> Event:
         """Text does not change, so a line that was shown last time only needs its state checked."""
         last, follower = self._last, self.follower
-        known = last.events.get(row) if last and last.log is follower.log and last.want.scope == scope else None
+        same = last and last.log is follower.log and last.want.scope.search is scope.search
+        known = last.events.get(row) if last and same else None
         if known is None or last is None or last.snapshot.counted != tokenizer.ready:
             return describe_row(follower, row, scope)
         session = follower.log.session

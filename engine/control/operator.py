@@ -147,7 +147,7 @@ class Operator:
                 ("Model", "no model call"),
             ]
             used = log.session.used
-        request = Request("restore", "bring back", text=text, record=Record(VERSION, quotes=seqs))
+        request = Request("restore", "restore", text=text, record=Record(VERSION, quotes=seqs))
         title = f"Bring back {plural(len(rows), 'message')}"
         return Preview(request, title, facts, text, before=used, after=None if used is None else used + tokens)
 

@@ -190,6 +190,14 @@ class Steward:
         fresh = [row for row in fresh if session.state(row) == "visible"]
         return session.used + max(0, self.follower.sizes.total(fresh) - sum(session.table.tokens[row] for row in fresh))
 
+    def _just_reset(self) -> bool:
+        """Until the model has replied in a window, another reset would have nothing new to take."""
+        session = self.session
+        if session.windows[-1].base is not None:
+            return False
+        rows = session.messages_in(session.window_rows(len(session.windows)))
+        return not any(session.table.kind[row] == Kind.ASSISTANT for row in rows)
+
     def _just_failed(self, budget: Budget) -> bool:
         """Whether our last reset failed on much the same window, and would only fail again."""
         session = self.session
@@ -208,7 +216,7 @@ class Steward:
         if session.wish:
             cause = Cause(strategy, "model", session.wish.reason)
             return self._own_reset(budget, cause, session.wish.tail, total, arriving) or total < budget.trigger
-        if total < budget.trigger or session.windows[-1].base is None:
+        if total < budget.trigger or self._just_reset():
             return True
         if notices.reminder_due(session, budget, total) and total + _NOTICE_ROOM < budget.ceiling:
             return True
@@ -217,7 +225,7 @@ class Steward:
     def after_overflow(self) -> bool:
         """True if the request is worth retrying. If our reset did not help, the host's recovery comes next."""
         budget, strategy = self.budget(Incoming()), self.follower.config.chosen
-        if budget is None or strategy == "summary" or self.session.windows[-1].base is None:
+        if budget is None or strategy == "summary" or self._just_reset():
             return False
         return self._own_reset(budget, Cause(strategy, "overflow"), False, self.total(), 0)
 

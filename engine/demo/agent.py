@@ -75,7 +75,7 @@ class DemoAgent:
             "delegationDepth": 0,
         }
         append_rows(self.path, [{"type": "session", "version": 4, **header}])
-        write_private(home / "ctxtop.toml", b"enabled = true\n")
+        write_private(home / "ctxtop.toml", b"enabled = true\nheadroomTokens = 8000\n")
         self.config_path = home / "ctxtop.toml"
         self._follower = Follower(Log.open(self.path), ConfigFile(self.config_path))
         self._port = _ScriptedPort(self._follower)

@@ -13,10 +13,12 @@ _DIRECTIVE = re.compile(
     r"|不要|不能|不得|必须|务必|禁止|切勿|保持|只能|别|记住",
     re.IGNORECASE,
 )
-_ERROR = re.compile(r"(?:Error|Exception)\b[:( ]|\berror(?:\[\w+\])?:|\bFAILED\b|\bfatal:|\bpanic(?:ked)?\b")
-_CODE_LINE = re.compile(r"\s*(?:\d+\W\s*)?(?:raise|except|class|def|throw|catch|import|from|return|assert|#|//|\})")
+_ERROR = re.compile(r"(?:Error|Exception)(?::|\) )|\berror(?:\[\w+\])?:|\bFAILED\b|\bfatal:|\bpanic(?:ked)?\b")
+_CODE_LINE = re.compile(
+    r"\s*\d+[→\t]|\s*(?:\d+\W\s*)?(?:raise|except|class|def|throw|catch|import|from|return|assert|#|//|\})"
+)
 _TOKEN = re.compile(
-    r"(?P<url>https?://[^\s\"'<>)\]]{4,300})"
+    r"(?P<url>https?://[^\s\"'`<>)\]]{4,300})"
     r"|(?<![\w./\\~-])(?:"
     r"(?P<path>(?:[A-Za-z]:\\|~?/|\.\.?/)?(?:[\w.@-]{1,80}[/\\]){1,20}[\w@-]{1,80}(?:\.[A-Za-z]\w{0,7}){1,2}"
     r"|(?:[A-Za-z]:\\|~?/)(?:[\w.@-]{1,80}[/\\]){1,20}[\w-]{1,80}"

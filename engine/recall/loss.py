@@ -55,7 +55,7 @@ def _instructions(log: Log, span: Sequence[int]) -> Iterator[Loss]:
                 directive = is_directive(sentence)
                 # Past its first sentences, a long message is mostly pasted material.
                 early = place < _SENTENCES_A_MESSAGE * (5 if directive else 1)
-                yield Loss("instruction", sentence, row, weight=(2000 if directive else 1000) if early else 4)
+                yield Loss("instruction", sentence, row, weight=(2000 if directive else 1000) if early else 2)
 
 
 def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
@@ -63,6 +63,8 @@ def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
     for row in map(log.session.original, span):
         role = _ROLE_WEIGHTS.get(log.session.table.kind[row], _OTHER_ROLES)
         for kind, text in dict.fromkeys(facts_of(log.message(row))):
+            if kind == "path":  # a summary names files from the project's root
+                text = text.removeprefix(log.header.cwd + "/").removeprefix(log.header.cwd + "\\")
             weight = _KIND_WEIGHTS[kind] * (max(role, 2) if kind == "error" else role)
             if (known := found.get(text)) is None:
                 found[text] = Loss(kind, text, row, weight=weight)
@@ -70,9 +72,9 @@ def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
             known.mentions += 1
             if weight > known.weight:
                 known.row, known.weight = row, weight
-    for window in log.session.windows:  # bookkeeping of our own
-        found.pop(window.id, None)
-    # The tenth fact of one shape, or from one listing, says less than the first.
+    for noise in ("/dev/null", log.header.cwd, *(window.id for window in log.session.windows)):
+        found.pop(noise, None)
+    # The tenth fact of one kind, of one shape, or from one listing, says less than the first.
     shapes: Counter[str] = Counter()
     sources: Counter[int] = Counter()
     for loss in sorted(found.values(), key=lambda loss: -loss.weight * loss.mentions):
@@ -80,6 +82,10 @@ def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
         shapes[shape] += 1
         sources[loss.row] += 1
         loss.weight *= (1 + log2(min(loss.mentions, 8)) / 2) / shapes[shape] / sources[loss.row] ** 0.3
+    kinds: Counter[str] = Counter()
+    for loss in sorted(found.values(), key=lambda loss: -loss.weight):
+        kinds[loss.kind] += 1
+        loss.weight /= kinds[loss.kind] ** 0.5
     return list(found.values())
 
 

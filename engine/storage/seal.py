@@ -17,6 +17,10 @@ def signature(path: Path) -> Signature:
     return stat.st_ino & (1 << 63) - 1, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
+def only_grew(before: Signature, now: Signature) -> bool:
+    return now == before or (now[0] == before[0] and now[1] > before[1])
+
+
 def _digests(path: Path, first_segment: int, end: int) -> list[int]:
     with path.open("rb", buffering=0) as file:
         starts = range(file.seek(first_segment * _SEGMENT), end, _SEGMENT)
@@ -49,5 +53,4 @@ class Seal(Struct):
             return True
         if now[1] < self.end or _edges(path, self.end) != self.edges:
             return False
-        appended = watched and now[0] == self.seen[0] and now[1] > self.seen[1]
-        return appended or _digests(path, 0, self.end) == self.digests
+        return (watched and only_grew(self.seen, now)) or _digests(path, 0, self.end) == self.digests

@@ -249,7 +249,7 @@ async def test_every_control_key_works_in_the_demo(demo):
         await app.press("p")
         await app.is_told("The pin is in the log")
         await app.confirm("b", "Bring back 1 message")
-        await app.is_told("The bring back is in the log")
+        await app.is_told("The restore is in the log")
 
         await app.press("n")
         await app.sees("pin", "index")

@@ -307,3 +307,10 @@ def test_history_pages_forward_and_previews_results(home):
     for wrong in ({"from": 5, "to": 1}, {"cursor": "x"}, {"from": "soon"}):
         with pytest.raises(BadInput):
             agent.call("context_history", **wrong)
+
+
+def test_a_provider_that_reports_no_usage_still_gets_its_resets(home):
+    agent = Agent(home, 'strategy = "handoff"', window=20_000)
+    for _ in range(12):
+        agent.step({}, bulk("work", 200))
+    assert agent.session.used is None and agent.session.numbered()

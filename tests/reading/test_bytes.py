@@ -298,3 +298,11 @@ def test_a_closed_pipe_is_no_error(home):
     )
     command.stdout.close()
     assert command.stderr.read() == b""
+
+
+def test_a_log_that_is_replaced_while_it_loads(home):
+    path, other = story().write(home), story(session="other", cwd="/elsewhere")
+    other.user("Only in the new file.")
+    replacements = [other.write(home)]
+    log = Log.open(path, lambda _: replacements and replacements.pop().replace(path))
+    assert (log.header.id, texts(log)[-1]) == ("other", "Only in the new file.")

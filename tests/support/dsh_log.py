@@ -25,7 +25,7 @@ def cost(content):
 
 
 class DshLog:
-    def __init__(self, session="session-made", cwd="/work/shop", window=200_000, version=4, **header):
+    def __init__(self, session="session-made", cwd="/srv/shop", window=200_000, version=4, **header):
         self.session, self.version, self.window = session, version, window
         self.folder = "--" + cwd.strip("/").replace("/", "-") + "--"
         header = {"id": session, "createdAt": 1, "cwd": cwd, "isSeeded": False, "delegationDepth": 0, **header}

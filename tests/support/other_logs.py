@@ -35,7 +35,7 @@ class CodexLog(_Log):
         self.add(
             "session_meta",
             id=session,
-            cwd="/work/shop",
+            cwd="/srv/shop",
             **({"context_window": {"window_id": "w0"}} if ids else {}),
             **meta,
         )
@@ -88,10 +88,10 @@ class PiLog(_Log):
     def __init__(self, host="omp", session="pi-session", version=3):
         super().__init__()
         self.session, self.version, self.leaf = session, version, None
-        self.place = f".{host}/agent/sessions/-work-shop/2027-01-02_{session}.jsonl"
+        self.place = f".{host}/agent/sessions/-srv-shop/2027-01-02_{session}.jsonl"
         if host == "omp":
             self.put({"type": "title", "title": ""})
-        self.put({"type": "session", "version": version, "id": session, "cwd": "/work/shop"})
+        self.put({"type": "session", "version": version, "id": session, "cwd": "/srv/shop"})
 
     def add(self, kind, **fields):
         tree = {"id": f"id{self.count}", "parentId": None if self.leaf is None else f"id{self.leaf}"}
@@ -125,7 +125,7 @@ class ClaudeLog(_Log):
     def __init__(self, session="11111111-2222-4333-8444-555555555555", agent=None):
         super().__init__()
         self.session, self.agent, self.leaf = session, agent, None
-        self.place = f".claude/projects/-work-shop/{session}" + (
+        self.place = f".claude/projects/-srv-shop/{session}" + (
             f"/subagents/agent-{agent}.jsonl" if agent else ".jsonl"
         )
 
@@ -135,7 +135,7 @@ class ClaudeLog(_Log):
 
     def add(self, kind, **fields):
         tree = {"parentUuid": self.uuid(self.leaf), "uuid": self.uuid(self.count), "isSidechain": bool(self.agent)}
-        self.leaf = self.put({**tree, "cwd": "/work/shop", "sessionId": self.session, "type": kind, **fields})
+        self.leaf = self.put({**tree, "cwd": "/srv/shop", "sessionId": self.session, "type": kind, **fields})
         return self.leaf
 
     def user(self, text, **fields):

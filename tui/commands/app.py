@@ -21,7 +21,7 @@ def _prepare_terminal() -> None:
 @window_option
 @click.pass_context
 def open_app(context: click.Context, session: str | None, window: int | None) -> None:
-    """Open the app on a session, or on the session list (the default)."""
+    """Open the app; `ctxtop [SESSION]` does the same."""
     from ...engine.catalog import Catalog, resolve, searched_folders
     from ...engine.config import ConfigFile
     from ...engine.log import Log

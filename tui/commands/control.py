@@ -169,7 +169,7 @@ def _list_memory(operator: "Operator", as_json: bool) -> None:
 @_needless_yes
 @json_option
 def note(session: str, text: str | None, remove: str | None, as_json: bool) -> None:
-    """Add a note that survives every reset, or list the notes and pins."""
+    """Add a note that survives every reset. Without TEXT, list the notes and pins."""
     operator = _operator(session)
     if remove:
         _finish(operator, operator.forget(remove), "Removed", as_json)

@@ -129,7 +129,7 @@ def losses_table(log: "Log", report: "LossReport", most: int | None = None) -> s
 @click.option("--limit", type=click.IntRange(1, 10**9), default=40, show_default=True, help="The most lines to give.")
 @json_option
 def lost(session: str, anchor: str | None, limit: int, as_json: bool) -> None:
-    """Show what an anchor (by default the last) took out of the model's sight."""
+    """Show what an anchor took out of the model's sight. By default, the last one."""
     import re
 
     from ...engine.recall.loss import LITERAL, lost_by

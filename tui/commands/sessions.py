@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _LARGEST = 5
 _WINDOWS_SHOWN = 12
-_MOST_COUNTED_BYTES = 32 << 20
 
 
 def _glance_json(glance: "Glance") -> "Json":
@@ -186,9 +185,7 @@ def status(session: str | None, at: int | None, as_json: bool, window: int | Non
     row = None if at is None else log.session.row_at(at)
     control = log.host.channel(log).state(live)
     follower.policy = control.policy
-    surface = log.session.surface if row is None else log.session.surface_at(row)
-    if sum(log.session.table.size[item] for item in surface) < _MOST_COUNTED_BYTES:
-        follower.sizes.count(surface)
+    follower.sizes.count_surface(log.session.surface if row is None else log.session.surface_at(row))
     snapshot = take(follower.gauge(), follower.sizes, live, row)
     if as_json:
         say_json(_status_json(follower, snapshot, control.label))
@@ -214,7 +211,7 @@ def anchors(session: str | None, as_json: bool) -> None:
             anchor.label or "–",
             anchor.kind if anchor.status in ("ok", "pruned") else anchor.status,
             anchor.trigger,
-            state.name(anchor.row),
+            str(state.table.seq[anchor.row]),
             str(len(anchor.shadowed) or ""),
             f"{short(anchor.before)} → {short(tokens_after(state, anchor))}" if anchor.shadowed else "",
             show_runs(shadowed_runs(state, anchor.shadowed), 6),

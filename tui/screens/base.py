@@ -10,7 +10,6 @@ from textual.app import App
 from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Input
 
 from ...engine.errors import CtxtopError
 from ...engine.text import clip, inert
@@ -22,6 +21,14 @@ T = TypeVar("T")
 class Base(Screen[T]):
     class Alarm(Message):
         """Worth a bell, if the operator wants one."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.on_resize()  # now, because Textual's own breakpoints would style every widget twice
+
+    def on_resize(self) -> None:
+        width, height = self.host_app.size
+        self.update_classes({"-wide": width >= 110, "-tall": height >= 34}, update=self.is_mounted)
 
     @property
     def host_app(self) -> App[object]:
@@ -58,6 +65,8 @@ class Base(Screen[T]):
 
     async def open_field(self, placeholder: str) -> None:
         """The one-line field above the keys. It is made on first use, to spare the first frame."""
+        from textual.widgets import Input
+
         if not self.query("#find"):
             await self.mount(Input(id="find", compact=True), before="KeyBar")
         field = self.query_one("#find", Input)

@@ -3,10 +3,10 @@
 import re
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual import on
-from textual.widgets import Input
 
 from ...engine.config import ConfigFile
 from ...engine.errors import CtxtopError, NotFound
@@ -19,6 +19,9 @@ from ...widgets.chart import Chart
 from ...widgets.rows import Rows
 from ..view import Scope, Search, anchor_behind, replacement
 from .session_view import SessionView
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
 
 _MOST_HITS = 100_000
 
@@ -169,8 +172,7 @@ class SessionBrowsing(SessionView):
         await self.action_search()
         self.say(f"Searching {'by regular expression' if self._regex else 'literally'}.")
 
-    @on(Input.Submitted, "#find")
-    def _search(self, event: Input.Submitted) -> None:
+    def on_input_submitted(self, event: "Input.Submitted") -> None:
         self.action_back()
         if self.has_class("-zoomed"):
             self.action_zoom()

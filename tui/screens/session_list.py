@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from ...engine.catalog import Glance, nest, searched_folders
 from ...engine.text import plural
@@ -17,6 +17,9 @@ from ...widgets.ink import plain, spread
 from ...widgets.lines import KeyBar, Lines
 from ...widgets.rows import Rows
 from .base import Base
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
 
 _ORDERS: dict[str, Callable[[Glance], Any]] = {
     "live first": lambda glance: (not glance.live, -glance.modified),
@@ -110,7 +113,7 @@ class SessionList(Base[None]):
     async def action_filter(self) -> None:
         await self.open_field("Filter")
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def on_input_changed(self, event: "Input.Changed") -> None:
         self._words = event.value.lower().split()
         self._arrange()
 
@@ -119,7 +122,7 @@ class SessionList(Base[None]):
 
     def action_clear(self) -> None:
         if self.close_field():
-            self.query_one(Input).clear()
+            cast("Input", self.query_one("#find")).clear()
             self.set_focus(self._rows)
 
     def action_order(self) -> None:

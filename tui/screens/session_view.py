@@ -118,7 +118,8 @@ class SessionView(Base[None]):
         if before and before.log is not update.log:
             self.marked.clear()
             self.trail.clear()
-            self.ask(scope=update.want.scope, follow=True, row=None)
+            self.ask(scope=Scope(), follow=True, row=None)
+        self.ask(log=update.log)
         snapshot, control, colour = update.snapshot, update.control, not self.host_app.no_color
         style = "good" if control.ready else "bad" if control.alarming else "muted"
         self.headline.show(lambda width: [headline(snapshot, control.label, style, width)])

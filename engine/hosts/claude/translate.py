@@ -69,6 +69,7 @@ class Translator(base.Translator):
         fold.append(row)
         if reply.prompt and not (repeated and reply.prompt == session.readings.at(row)):
             fold.limits(row, model=reply.model)
+            fold.infer_overhead(row, reply.prompt)
             fold.usage(row, reply.prompt, reply.prompt)
         if "TodoWrite" in reply.tools:
             session.latest["todos"] = row

@@ -29,6 +29,7 @@ class Translator(base.Translator):
                 if not prompt:
                     fold.reading(row, total)
                 elif not self.counted or total != session.readings.at(row):
+                    fold.infer_overhead(row, prompt)
                     fold.usage(row, prompt, total)
                 self.counted = True
             case Compacted():

@@ -159,7 +159,9 @@ class Child:
         follower.refresh(relocate=False)
         follower.policy = msgspec.convert(event["policy"], HostPolicy)
         steward, incoming, done = Steward(follower, port), Incoming(**event.get("incoming", {})), Json()
-        if kind in ("step", "safe", "now"):
+        # A record that lands after a subagent's last turn would make its run read as aborted.
+        finished = follower.log.header.subagent and not follower.log.session.working
+        if kind in ("step", "safe", "now") and not finished:
             self.mailbox.serve(event["session"], steward.carry_out, safe=kind != "now")
         if kind == "tool":
             return {"text": Tools(steward, agent.lineage.open).call(event["tool"], event.get("args"))}

@@ -227,8 +227,8 @@ def decode(line: bytes) -> Item | None:
     if kind is not None:
         # Replies and results are nearly all of a log, so they are taken from the first, partial decoding.
         if row.surfaceOp == "append" and row.data and row.data.message and (content := row.data.message.content):
-            if kind == Kind.ASSISTANT and row.data.usage:
-                return seq, kind, message_price(content), row.data.usage.prompt()
+            if kind == Kind.ASSISTANT and row.data.usage and (prompt := row.data.usage.prompt()):
+                return seq, kind, message_price(content), prompt
             if kind == Kind.RESULT and not originals.may_confirm(content[0]):
                 return seq, kind, message_price(content), APPEND
         return _message(seq, kind, parse_object(line))

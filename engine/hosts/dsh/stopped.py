@@ -32,7 +32,7 @@ def _obstacle(log: Log, ability: Ability) -> str:
         return "a newer log of this session lies beside this one. Name the session's folder, or upgrade ctxtop"
     if session.problems or session.header.format is None:
         first = session.problems[0] if session.problems else "its header is missing"
-        return f"the log is damaged ({first}), so it is only read. Start a new session from the handoff text"
+        return f"the log is damaged ({first}), so it is only read. Start a new session with the handoff preview's text"
     if session.header.format != layout.NEWEST_FORMAT:
         return f"the log is in format {session.header.format}. Resume it once in a current DSH, which migrates it"
     if log.unfinished or not _ends_a_line(log):

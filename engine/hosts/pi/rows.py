@@ -40,7 +40,6 @@ class Said(NamedTuple):
     used: int | None = None
     prompt: int = 0
     model: str = ""
-    overhead: int = 0
     working: bool = True
     shaken: bool = False
     reminder: bool = False
@@ -91,8 +90,7 @@ def _reply(body: Json, omp: bool) -> Said:
         prompt = count_of(snapshot.get("promptTokens")) or prompt
         used = max(0, prompt - count_of(snapshot.get("historyRewriteTokensRemoved")))
     counted = used if used and stop not in ("aborted", "error") else None
-    overhead = count_of(snapshot.get("nonMessageTokens"))
-    return Said(counted, min(prompt, used), label_of(body.get("model")), overhead, stop == "toolUse")
+    return Said(counted, min(prompt, used), label_of(body.get("model")), stop == "toolUse")
 
 
 def _message_items(body: Json, omp: bool) -> tuple[list[tuple[int, int]], Said]:

@@ -62,7 +62,8 @@ class Translator(base.Translator):
         if said.shaken:
             fold.prune(row, first, row, session.readings.at(row))
         if said.used is not None:
-            fold.limits(row, model=said.model, tools=said.overhead)
+            fold.limits(row, model=said.model)
+            fold.infer_overhead(row, said.prompt)
             fold.usage(row, said.prompt, said.used)
         session.working = said.working
         session.windows[-1].reminded |= said.reminder
