@@ -48,7 +48,9 @@ def peak_megabytes(pid, finished):
     peak, process = 0, psutil.Process(pid)
     while not finished():
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            # Between vfork and exec a child is still its parent, and would count the same memory twice.
+            children = [child for child in process.children(recursive=True) if child.cmdline() != process.cmdline()]
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *children)))
         time.sleep(0.01)
     return peak / 1e6
 

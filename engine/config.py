@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -143,6 +142,10 @@ def _unknown(table: dict[str, Any]) -> tuple[str, str] | None:
 
 
 def parse(data: bytes, name: object) -> Config:
+    if not data:
+        return Config()
+    import tomllib
+
     if len(data) > _MOST_BYTES:
         raise BadInput(f"{name}: larger than the limit of 1 MiB")
     try:

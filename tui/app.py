@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -61,26 +61,26 @@ class Ctxtop(App[str]):
     def __init__(
         self, config_file: ConfigFile, path: Path | None = None, override: int | None = None, demo: Path | None = None
     ) -> None:
+        self.DEFAULT_MODE = "named" if path else "list"  # pyright: ignore
         super().__init__()
         self.config_file, self._path, self._override = config_file, path, override
+        self.add_mode("list", SessionList)  # pyright: ignore[reportUnknownMemberType]
+        if path:
+            self.add_mode("named", lambda: SessionScreen(path, config_file, override))  # pyright: ignore[reportUnknownMemberType]
         self._may_auto_open = path is None
         self._lookout = Lookout(
             config_file, override, lambda glances, news: self.post_message(self.Surveyed(glances, news)), demo
         )
         for theme in THEMES:
             self.register_theme(theme)
-        self.theme = f"ctxtop-{config_file.current().theme}"
+        # Assigning the theme would have the stylesheet parsed twice more before the first frame.
+        self.set_reactive(App.theme, f"ctxtop-{config_file.current().theme}")
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.update_classes({"-dark-mode": self.current_theme.dark, "-light-mode": not self.current_theme.dark}, False)
         self.animation_level = "none"
 
-    def get_default_screen(self) -> Screen[Any]:
-        self._listing = SessionList(wanted=self._path is None)
-        return self._listing
-
     def on_mount(self) -> None:
-        if self._path:
-            self.open_session(self._path)
-        else:
-            self._lookout.attend(None)
+        self._lookout.attend(self._path)
 
     def on_ready(self) -> None:
         if not self.is_headless:  # short, frequent collections of what is new, so that none is felt
@@ -92,11 +92,15 @@ class Ctxtop(App[str]):
 
     def open_session(self, path: Path) -> None:
         self._lookout.attend(path)
-        self.push_screen(SessionScreen(path, self.config_file, self._override), self._back_to_list)
+        self.push_screen(SessionScreen(path, self.config_file, self._override))
 
-    async def _back_to_list(self, _: None) -> None:
+    async def on_session_screen_left(self) -> None:
+        if self.current_mode == "named":
+            await self.switch_mode("list")
+            await self.remove_mode("named")
+        elif isinstance(self.screen, SessionScreen):
+            await self.pop_screen()
         self._lookout.attend(None)
-        await self._listing.reveal()
 
     def on_session_list_opened(self, event: SessionList.Opened) -> None:
         self.open_session(event.path)
@@ -106,9 +110,10 @@ class Ctxtop(App[str]):
             self.bell()
 
     def on_ctxtop_surveyed(self, event: Surveyed) -> None:
-        self._listing.show(event.glances)
-        for news in event.news:
-            self._listing.say(news, serious=True)
+        if isinstance(self.screen, SessionList):
+            self.screen.show(event.glances)
+        for news in event.news if isinstance(self.screen, Base) else ():
+            cast("Base[None]", self.screen).say(news, serious=True)
         if self._may_auto_open:
             self._may_auto_open = False
             if len(live := here(glance for glance in event.glances if glance.live)) == 1:

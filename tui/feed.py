@@ -27,7 +27,7 @@ _COUNTING_SECONDS = 0.02
 _CALM_INTERVAL, _FLOOD_INTERVAL = 0.04, 0.12
 """A busy log is redrawn no more often than this, so that keys keep their turn."""
 _FLOOD_UPDATES = 4
-_MARGIN = 30
+_MARGIN = 16
 
 
 class Want(Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ..engine.errors import BadInput
 from ..engine.follower import Follower
 from ..engine.recall.export import heading
-from ..engine.recall.search import Hit, Query
+from ..engine.recall.query import Hit, Query
 from ..engine.session import Fate, Session
 from ..engine.snapshot import Snapshot
 from ..engine.text import plural

@@ -13,7 +13,6 @@ from .ink import Brush, Ink, app_of, width_of
 class Lines(Widget):
     """Shows what `draw(width)` gives, and repaints only the lines that differ from last time."""
 
-    DEFAULT_CSS = "Lines { height: 1; }"
     ALLOW_SELECT = False
 
     def __init__(self, draw: Callable[[int], list[Ink]] = lambda _: [], id: str | None = None) -> None:

@@ -8,8 +8,6 @@ from .scroller import Scroller
 
 
 class Reader(Scroller):
-    DEFAULT_CSS = "Reader { padding-left: 1; }"
-
     class Resized(Message):
         """Its text needs laying out again."""
 

@@ -12,7 +12,6 @@ from .ink import Brush
 
 
 class Scroller(ScrollView, can_focus=True):
-    DEFAULT_CSS = "Scroller { overflow-x: hidden; overflow-y: scroll; scrollbar-size-vertical: 1; }"
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),

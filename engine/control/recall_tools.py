@@ -9,7 +9,8 @@ from ..config import Config
 from ..errors import BadInput, NotFound
 from ..log import Log
 from ..recall.export import heading
-from ..recall.search import Query, hits
+from ..recall.query import Query
+from ..recall.search import hits
 from ..recall.select import find_anchor, select, shadowed_text
 from ..session import Kind
 from ..snapshot import shadowed_runs

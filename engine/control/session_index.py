@@ -23,6 +23,8 @@ DOING: what you are in the middle of
 NEXT: the step that you will take next"""
 
 _MOST_DELIVERABLES = 40
+_MOST_CAUGHT_UP = 4000
+"""Messages searched for the deliverables of anchors that others made, newest first; a step is waiting."""
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _STRAY_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
 _FIELD = re.compile(
@@ -87,13 +89,14 @@ def _request_behind(log: Log, span: Sequence[int]) -> str:
     return log.message(rows[0]).text if rows else ""
 
 
-def make_entry(log: Log, number: int, span: Sequence[int], fields: dict[str, str]) -> str:
+def make_entry(log: Log, number: int, span: Sequence[int], fields: dict[str, str], thorough: bool = True) -> str:
     title = one_line(fields.get("title") or _request_behind(log, span) or f"Window {number}", 60)
     seqs = log.session.seqs(list(span)) or [0]
+    deliverables = _deliverables(log, number, span) if thorough else "not recorded"
     unknown = f"not recorded; {len(span)} messages, up to seq {max(seqs)}"
     return (
         f"### T{number} {title}\n- Status: {fields.get('status', unknown)}\n"
-        f"- Open: {fields.get('open', 'not recorded')}\n- Deliverables: {_deliverables(log, number, span)}"
+        f"- Open: {fields.get('open', 'not recorded')}\n- Deliverables: {deliverables}"
     )
 
 
@@ -108,9 +111,10 @@ def build(log: Log, span: Sequence[int], reply: str) -> Index:
     newest = len(anchors) + 1
     archived = archived_through(newest)
     entries = {number: stored_entry(log, number) for number in range(archived + 1, newest)}
-    new = {
-        number: make_entry(log, number, anchors[number - 1].shadowed, {}) for number in entries if not entries[number]
-    }
+    new, to_read = dict[int, str](), 0
+    for number in reversed([number for number in entries if not entries[number]]):
+        to_read += len(shadowed := anchors[number - 1].shadowed)
+        new[number] = make_entry(log, number, shadowed, {}, to_read <= _MOST_CAUGHT_UP)
     new[newest] = make_entry(log, newest, span, fields)
     pointer = (
         [f"T1{f' to T{archived}' if archived > 1 else ''}: archived; still readable by anchor."] if archived else []

@@ -1,16 +1,13 @@
 """Search over message text as the user reads it."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from zstandard import ZstdError
 
-from ..errors import BadInput
 from ..hosts import all_hosts
 from ..log import PARALLEL_FROM, VOLUME_SHIFT, Log, naming
 from ..session import Fate, Kind
@@ -18,54 +15,11 @@ from ..storage import workers
 from ..storage.limits import MIB
 from ..storage.scan import BAD_ROW, parse_object, rows_in
 from ..storage.source import Lines, Source
+from .query import Hit, Query, Span
 from .sieve import OVERLAP, Sieve
 
 _STRETCH = MIB // 2
-_REGEX_SECONDS = 2
 _BEFORE, _AFTER = 50, 110
-Span = tuple[int, int]
-
-
-@lru_cache(maxsize=8)
-def _finder(text: str, is_regex: bool, folded: bool) -> Callable[[str], Iterator[Any]]:
-    if not is_regex:
-        return re.compile(re.escape(text), re.IGNORECASE if folded else 0).finditer
-    import regex  # unlike `re`, it can be given a deadline and lets other threads run
-
-    try:
-        pattern = regex.compile(text, regex.MULTILINE | (regex.IGNORECASE if folded else 0))
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise BadInput(f"not a regular expression: {error}") from None
-    return lambda haystack: pattern.finditer(haystack, concurrent=True, timeout=_REGEX_SECONDS)
-
-
-class Query(NamedTuple):
-    text: str
-    regex: bool = False
-
-    @property
-    def folded(self) -> bool:
-        """Smart case: a capital letter makes it exact."""
-        letters = re.sub(r"\\.", "", self.text) if self.regex else self.text
-        return letters == letters.lower()
-
-    def check(self) -> None:
-        if not self.text:
-            raise BadInput("there is nothing to search for")
-        _finder(self.text, self.regex, self.folded)
-
-    def spans(self, text: str) -> Iterator[Span]:
-        try:
-            yield from (found.span() for found in _finder(self.text, self.regex, self.folded)(text) if found[0])
-        except TimeoutError:
-            raise BadInput(f"the expression took over {_REGEX_SECONDS} s on one message; simplify it") from None
-
-
-class Hit(NamedTuple):
-    row: int
-    excerpt: str
-    span: Span
-    """The match, within the excerpt."""
 
 
 def excerpt(text: str, span: Span) -> tuple[str, Span]:

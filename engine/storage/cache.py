@@ -30,8 +30,11 @@ def entry(identity: str, suffix: str) -> Path:
 @cache
 def _code_stamp() -> bytes:
     """An index is only as good as the code that made it, so no version number has to be remembered."""
-    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return repr([(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)]).encode()
+    stamps: list[tuple[int, int]] = []
+    for directory, folders, names in os.walk(Path(__file__).parent.parent):
+        folders[:] = (name for name in folders if name != "__pycache__")
+        stamps += ((stat.st_size, stat.st_mtime_ns) for stat in (os.stat(f"{directory}/{name}") for name in names))
+    return repr(sorted(stamps)).encode()
 
 
 def _checksum(body: bytes) -> bytes:

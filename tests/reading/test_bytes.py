@@ -12,7 +12,8 @@ import zstandard
 
 from ctxtop.engine.errors import BadInput
 from ctxtop.engine.log import Log
-from ctxtop.engine.recall.search import Query, hits
+from ctxtop.engine.recall.query import Query
+from ctxtop.engine.recall.search import hits
 from ctxtop.engine.storage import limits
 from support.any_log import every_host, every_plain_host
 from support.common import CTXTOP, ctxtop, ctxtop_json, json_lines, texts, visible

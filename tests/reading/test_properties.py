@@ -18,7 +18,8 @@ from ctxtop.engine.follower import Follower
 from ctxtop.engine.log import Log
 from ctxtop.engine.recall.export import render
 from ctxtop.engine.recall.loss import lost_by
-from ctxtop.engine.recall.search import Query, hits
+from ctxtop.engine.recall.query import Query
+from ctxtop.engine.recall.search import hits
 from ctxtop.engine.snapshot import anchor_json, shadowed_runs, take
 from ctxtop.engine.storage import cache
 from support.any_log import PLAIN, every_host, every_plain_host

@@ -7,7 +7,8 @@ import zstandard
 
 from ctxtop.engine.log import Log
 from ctxtop.engine.recall.loss import lost_by
-from ctxtop.engine.recall.search import Query, hits
+from ctxtop.engine.recall.query import Query
+from ctxtop.engine.recall.search import hits
 from ctxtop.engine.session import Kind
 from support.common import SHARED, ctxtop_json, json_lines, needs_recordings, texts, visible
 from support.model import flatten

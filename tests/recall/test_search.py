@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from ctxtop.engine.log import Log
-from ctxtop.engine.recall.search import Query, hits
+from ctxtop.engine.recall.query import Query
+from ctxtop.engine.recall.search import hits
 from support.any_log import every_host
 from support.common import SHARED, ctxtop, json_lines, needs_recordings
 from support.dsh_log import DshLog, bulk, story

@@ -74,7 +74,8 @@ def _every_log() -> "Iterator[Log]":
 def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden: bool, as_json: bool) -> None:
     """Find text. A capital letter in TEXT makes case count."""
     from ...engine.recall.export import item_json
-    from ...engine.recall.search import Query, hits
+    from ...engine.recall.query import Query
+    from ...engine.recall.search import hits
 
     if everywhere and session:
         raise click.UsageError("Name a session or use --all, not both.")

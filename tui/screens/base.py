@@ -22,13 +22,20 @@ class Base(Screen[T]):
     class Alarm(Message):
         """Worth a bell, if the operator wants one."""
 
-    def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self.on_resize()  # now, because Textual's own breakpoints would style every widget twice
 
     def on_resize(self) -> None:
         width, height = self.host_app.size
         self.update_classes({"-wide": width >= 110, "-tall": height >= 34}, update=self.is_mounted)
+
+    def _compositor_refresh(self) -> None:
+        """While the app starts, Textual renders a whole frame only to drop it. Left dirty, it is drawn next time."""
+        if self.host_app._batch_count:  # pyright: ignore[reportPrivateUsage]
+            self.refresh()
+        else:
+            super()._compositor_refresh()
 
     @property
     def host_app(self) -> App[object]:

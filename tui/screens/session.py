@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.binding import Binding, BindingType
+from textual.message import Message
 
 from ...engine.config import ConfigFile
 from ...engine.session import Anchor, Strategy
@@ -64,12 +65,15 @@ class SessionScreen(SessionBrowsing):
         Binding("ctrl+r", "toggle_regex"),
     ]
 
+    class Left(Message):
+        """The operator wants the session list."""
+
     def __init__(self, path: Path, config_file: ConfigFile, override: int | None) -> None:
         super().__init__(path, config_file, override)
         self._cancel = threading.Event()
 
     def action_sessions(self) -> None:
-        self.dismiss()
+        self.post_message(self.Left())
 
     def _with_operator(self, work: "Callable[[Operator], object]", then: Callable[[Any], object]) -> None:
         if self.latest:

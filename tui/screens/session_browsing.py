@@ -11,7 +11,7 @@ from textual import on
 from ...engine.config import ConfigFile
 from ...engine.errors import CtxtopError, NotFound
 from ...engine.recall import export
-from ...engine.recall.search import Hit, Query, search
+from ...engine.recall.query import Hit, Query
 from ...engine.recall.select import find_anchor, items_at
 from ...engine.session import Fate
 from ...engine.text import plural
@@ -184,6 +184,8 @@ class SessionBrowsing(SessionView):
         self.look(Scope(search=running), remember=earlier is None)
 
         def run() -> None:
+            from ...engine.recall.search import search
+
             try:
                 with closing(search(log, running.query)) as found:
                     for news in found:

@@ -48,10 +48,8 @@ class SessionList(Base[None]):
     class Opened(Message):
         path: Path
 
-    def __init__(self, wanted: bool) -> None:
-        super().__init__(id="_default")
-        self.wanted = wanted
-        """False while a session that was named on the command line covers it; it is built when first seen."""
+    def __init__(self) -> None:
+        super().__init__()
         self._all: list[Glance] | None = None
         self._shown: list[Glance] = []
         self._order = 0
@@ -60,8 +58,6 @@ class SessionList(Base[None]):
         self._nothing = Static(id="nothing")
 
     def compose(self) -> ComposeResult:
-        if not self.wanted:
-            return
         yield self._headline
         yield Lines(lambda width: [glance_heading(width)])
         yield self._nothing
@@ -70,18 +66,9 @@ class SessionList(Base[None]):
 
     def show(self, glances: list[Glance]) -> None:
         self._all = glances
-        if self.is_current:
-            self._arrange()
-
-    async def reveal(self) -> None:
-        if not self.wanted:
-            self.wanted = True
-            await self.recompose()
         self._arrange()
 
     def _arrange(self) -> None:
-        if not self._rows.is_mounted:
-            return
         if self._all == [] and not self._nothing.display:
             folders = "\n".join(f"  {folder}" for folder in searched_folders())
             offer = "Press d to watch a scripted agent instead."
