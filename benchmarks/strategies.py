@@ -119,7 +119,9 @@ def score(log, model, facts):
 
 
 def shown(name, value):
-    return f"{value:.0%}" if "facts" in name or "task" in name else f"{value:,.0f}" if value > 50 else f"{value:.1f}"
+    return (
+        f"{value:.0%}" if "facts" in name or "task" in name else f"{value:,.0f}" if "tokens" in name else f"{value:.1f}"
+    )
 
 
 def main():

@@ -47,6 +47,11 @@ def naming(path: Path) -> Generator[None]:
         raise BadInput(f"{path}: {error}") from error
 
 
+def _weight(message: Message) -> int:
+    """Roughly the bytes that it keeps alive, which for an image is far less than its row."""
+    return 500 + 2 * sum(len(block.text) for block in message.blocks)
+
+
 class Log:
     """One thread refreshes it; any thread may read rows that it has been told of."""
 
@@ -233,9 +238,9 @@ class Log:
         with self._text_lock:
             if row not in self._texts:
                 self._texts[row] = message
-                self._text_bytes += table.size[row]
+                self._text_bytes += _weight(message)
             while self._text_bytes > _TEXT_CACHE_BYTES and len(self._texts) > 1:
-                self._text_bytes -= table.size[self._texts.popitem(last=False)[0]]
+                self._text_bytes -= _weight(self._texts.popitem(last=False)[1])
         return message
 
     def values(self, key: str, row: int | None = None) -> list[str]:

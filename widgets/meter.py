@@ -6,7 +6,7 @@ from ..engine.snapshot import Snapshot
 from ..engine.text import plural, short
 from .ink import Ink, first_that_fits, fit, heat, spread, width_of
 
-_SHADES = {"system": "▓", "tools": "▒", "summary": "█", "user": "▚", "injected": "▞", "assistant": "▓", "results": "░"}
+_SHADES = {"system": "▆", "tools": "▒", "summary": "█", "user": "▚", "injected": "▞", "assistant": "▓", "results": "░"}
 
 
 def _glyph(part: str, colour: bool) -> str:
@@ -81,7 +81,7 @@ def _legend(snapshot: Snapshot, width: int, colour: bool) -> Ink:
             for part, size in parts.items()
             for piece in (("■" if colour else _glyph(part, colour), part), (f" {part} {about}{short(size)}  ", "muted"))
         ]
-        if width_of(left) <= width + 2 or len(parts) < 2:
+        if width_of(left) <= width or len(parts) < 2:
             return spread(left, [("counted by tiktoken" if snapshot.counted else "estimated", "muted")], width)
         del parts[min(parts, key=parts.__getitem__)]
 

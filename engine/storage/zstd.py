@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -9,6 +10,7 @@ from zstandard import ZstdDecompressor, ZstdError, frame_content_size
 
 from .limits import EXPANSION_FREE_BYTES, MIB, check_expansion, check_frame
 from .repack import read_within
+from .seal import Signature, signature
 from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"
@@ -64,6 +66,13 @@ def _measure(data: bytes | _FileBytes, at: int, size: int) -> tuple[int, int] | 
             at += head[4] & 4
             return (at, bound) if at <= size else None
     return None
+
+
+@lru_cache(maxsize=16)
+def _extent(path: Path, frame: int, seen: Signature) -> tuple[int, int] | None:
+    """Remembered while the file stays as it is, because a huge frame has thousands of blocks to walk."""
+    with path.open("rb") as file:
+        return _measure(_FileBytes(file), frame, seen[1])
 
 
 def _unpack(frame: bytes, bound: int) -> bytes | None:
@@ -152,12 +161,12 @@ class ZstdFile(NamedTuple):
         return frame
 
     def read(self, frame: int, start: int, size: int) -> bytes:
+        extent = _extent(self.path, frame, signature(self.path))
+        if extent is None:
+            return b""
+        end, bound = extent
         with self.path.open("rb") as file:
             view = _FileBytes(file)
-            found = _measure(view, frame, file.seek(0, 2))
-            if found is None:
-                return b""
-            end, bound = found
             if bound <= _SMALL_FRAME // 4:
                 return (_unpack(view[frame:end], bound) or b"")[start : start + size]
             identity = repr((self.path, frame, end, view[frame : frame + 64], view[end - 64 : end]))

@@ -2,6 +2,7 @@ import os
 import threading
 
 import pytest
+from textual.events import MouseScrollUp
 
 from ctxtop.engine.demo.agent import DemoAgent
 from ctxtop.engine.hosts.dsh.writer import owning
@@ -110,6 +111,19 @@ async def test_the_mouse_filters_and_travels(home):
         await app.sees(f"As it was at #{made.request}")
         await app.press("escape")
         await app.sees("window 3:")
+
+
+async def test_the_wheel_pauses_the_tail_and_a_banner_does_not(home):
+    made = story()
+    async with running(made.write(home), (80, 24)) as app:
+        configure("strategy = 3")
+        await app.sees("strategy: must be")
+        configure("")
+        await app.until(lambda: "must be" not in app.text)
+        assert "following" in app.text
+        history = app.app.screen.history
+        history.post_message(MouseScrollUp(history, 2, 2, 0, 0, 0, False, False, False))
+        await app.sees("paused")
 
 
 async def test_export_of_what_is_listed(home, tmp_path, monkeypatch):

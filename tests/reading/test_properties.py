@@ -2,7 +2,9 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +25,7 @@ from ctxtop.engine.recall.search import hits
 from ctxtop.engine.snapshot import anchor_json, shadowed_runs, take
 from ctxtop.engine.storage import cache
 from support.any_log import PLAIN, every_host, every_plain_host
-from support.common import SHARED, texts
+from support.common import SHARED, ctxtop_json, texts
 from support.dsh_log import DshLog, bulk, line, story
 from support.other_logs import PiLog
 
@@ -183,6 +185,18 @@ def test_a_bad_or_stale_cache_is_never_believed(home, monkeypatch, harm):
     cached = Log.open(path).session
     entry.unlink()
     assert cached == Log.open(path).session and (7777 in cached.steps.values) == ("log" in harm)
+
+
+def test_several_processes_share_one_cache(home):
+    made = PiLog()
+    with ThreadPoolExecutor(4) as pool:
+        for round_number in range(3):
+            made.tool(bulk(round_number, 40_000), usage=1000 + round_number)
+            answers = list(pool.map(partial(ctxtop_json, "status"), [made.write(home)] * 4))
+            assert [(each["events"], each["meter"]["used"]) for each in answers] == [
+                (made.count, 1000 + round_number)
+            ] * 4
+    assert len(list(cache.folder().iterdir())) == 1
 
 
 def test_the_cache_is_bounded(monkeypatch):

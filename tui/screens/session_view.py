@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.events import DescendantFocus
 from textual.message import Message
 
 from ...engine.config import ConfigFile
 from ...engine.errors import BadInput
+from ...engine.snapshot import remark
 from ...engine.text import plural
 from ...widgets.chart import Chart
 from ...widgets.entries import anchor_line, event_line, window_line
@@ -138,7 +140,10 @@ class SessionView(Base[None]):
         lines: list[Ink] = []
         if snapshot.at is not None:
             lines.append(
-                [(f" As it was at #{snapshot.at}.", "warn bold"), (" [ ] step · o largest first · esc now", "muted")]
+                [
+                    (f" As it was at #{snapshot.at}; rows show their fate since.", "warn bold"),
+                    (" [ ] step · o sort · esc now", "muted"),
+                ]
             )
         waiting = {request: f"Queued: {label}, until a safe point." for request, label in self.latest.control.queued}
         for text in (self.pending | waiting).values():
@@ -170,11 +175,16 @@ class SessionView(Base[None]):
             newest(self.windows, len(windows)),
         )
         self.anchors.show(count, anchor, newest(self.anchors, count))
-        chosen = windows[self.windows.cursor]
-        set_titles(self.windows, "Windows", chosen.id if self.windows.has_focus else "")
+        # What a narrow line leaves out is shown for the one under the cursor.
+        set_titles(self.windows, "Windows", windows[self.windows.cursor].id if self.windows.has_focus else "")
+        chosen = update.snapshot.anchors[self.anchors.cursor] if count and self.anchors.has_focus else None
+        set_titles(
+            self.anchors, "Anchors", f"{plural(len(chosen.shadowed), 'message')} · {remark(chosen)}" if chosen else ""
+        )
 
     def _show_history(self, update: Update) -> None:
-        want, name_width = update.want, len(str(update.snapshot.events)) + 1
+        want = update.want
+        name_width = 1 + max([len(str(update.snapshot.events)), *(len(each.name) for each in update.events.values())])
 
         def event(index: int, width: int) -> Ink:
             row = update.rows[index]
@@ -211,8 +221,9 @@ class SessionView(Base[None]):
         at_end = self.anchors.top + self.anchors.lines_in_view >= self.anchors.count
         self.ask(anchors_top=None if at_end else self.anchors.top)
 
-    @on(Rows.Moved, "#windows")
-    def _window_moved(self) -> None:
+    @on(Rows.Moved, "#windows, #anchors")
+    @on(DescendantFocus)
+    def _ledger_moved(self) -> None:
         if self.latest:
             self._show_ledgers(self.latest)
 
