@@ -54,7 +54,7 @@ def milliseconds(value):
 
 def against(value, baseline, faster=False):
     return f"{value:.2f} s, " + (
-        f"{baseline / value:.1f}x the speed" if faster else f"{value / baseline:.2f}x the time"
+        f"{baseline / value:.2f}x the speed" if faster else f"{value / baseline:.2f}x the time"
     )
 
 

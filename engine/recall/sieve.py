@@ -4,11 +4,12 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from stringzilla import find  # pyright: ignore
+from stringzilla import find, translate  # pyright: ignore
 
 # JSON may escape these, or they may come from our own layout of tool arguments.
 _UNSTABLE = re.compile(r"""[\s"\\/:.\[\]\x00-\x1f\ud800-\udfff]+""")
 _LITERAL_PREFIX = re.compile(r"\^?((?:[^\\.^$*+?{}\[\]|()](?![*?{]))*)")
+_LOWER = bytes(range(256)).lower()
 _WORD_CHARS = 24
 OVERLAP = _WORD_CHARS * 4
 """Bytes to test across the joint of two pieces."""
@@ -16,6 +17,10 @@ OVERLAP = _WORD_CHARS * 4
 
 def _find(data: bytes, needle: bytes) -> int:
     return find(data, needle)  # pyright: ignore
+
+
+def _lower(data: bytes) -> bytes:
+    return translate(data, _LOWER)  # pyright: ignore
 
 
 class _Word(NamedTuple):
@@ -56,7 +61,7 @@ class Sieve(NamedTuple):
 
     def passes(self, data: bytes, words: int | None = None) -> bool:
         """Test only one word on bytes that may begin or end inside a row."""
-        lowered = data.lower() if self.folded else data
+        lowered = _lower(data) if self.folded else data
         if all(word.may_be_in(data, lowered) for word in self.words[:words]):
             return True
         return bool(self.always) and _find(data, self.always) >= 0

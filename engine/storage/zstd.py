@@ -9,7 +9,6 @@ from typing import BinaryIO, NamedTuple
 from zstandard import ZstdDecompressor, ZstdError, frame_content_size
 
 from .limits import EXPANSION_FREE_BYTES, MIB, check_expansion, check_frame
-from .repack import read_within
 from .seal import Signature, signature
 from .source import PIECE, Gap, Lines, whole_lines
 
@@ -170,6 +169,8 @@ class ZstdFile(NamedTuple):
             if bound <= _SMALL_FRAME // 4:
                 return (_unpack(view[frame:end], bound) or b"")[start : start + size]
             identity = repr((self.path, frame, end, view[frame : frame + 64], view[end - 64 : end]))
+        from .repack import read_within
+
         return read_within(identity, lambda: self._undamaged(frame, end), start, size)
 
     def _undamaged(self, frame: int, end: int) -> Iterator[bytes]:
@@ -179,7 +180,7 @@ class ZstdFile(NamedTuple):
             return
 
     def sweep(self, first: int, stop: int) -> Iterator[bytes]:
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             span = _Span(file, first, stop)
             reader = ZstdDecompressor().stream_reader(span, read_across_frames=True)  # pyright: ignore[reportArgumentType]
             yield from iter(lambda: reader.read(PIECE), b"")

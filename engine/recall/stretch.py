@@ -1,0 +1,69 @@
+"""Searching one stretch of a file. It runs in helper processes, so it imports little until a row may match."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from zstandard import ZstdError
+
+from ..storage.source import Lines, Source
+from .query import Query, Span
+from .sieve import OVERLAP, Sieve
+
+_BEFORE, _AFTER = 50, 110
+Match = tuple[int, int, int, str, Span]
+"""frame, start, part, excerpt, and the match within the excerpt."""
+
+
+def _excerpt(text: str, span: Span) -> tuple[str, Span]:
+    start, end = span[0], min(span[1], span[0] + 400)
+    first = max(start - _BEFORE, text.rfind("\n", max(0, start - _BEFORE), start) + 1, 0)
+    return text[first:end] + text[end : end + _AFTER].partition("\n")[0], (start - first, end - first)
+
+
+def _worth_reading(source: Source, sieve: Sieve, offset: int, stop: int) -> bool:
+    """One pass over the stretch as a stream, which costs little more than decompressing it."""
+    tail = b""
+    try:
+        for piece in source.sweep(offset, stop):
+            if sieve.passes(piece, 1) or sieve.passes(tail + piece[:OVERLAP], 1):
+                return True
+            tail = (tail + piece[-OVERLAP:])[-OVERLAP:]
+    except ZstdError:
+        return True
+    return False
+
+
+def search_stretch(
+    source: Source, host_name: str, always: bytes, path: Path, query: Query, offset: int, stop: int
+) -> Iterator[Match]:
+    sieve = _sieve(query, always)
+    if _worth_reading(source, sieve, offset, stop):
+        yield from _matches(source, sieve, host_name, path, query, offset, stop)
+
+
+def _matches(
+    source: Source, sieve: Sieve, host_name: str, path: Path, query: Query, offset: int, stop: int
+) -> Iterator[Match]:
+    from ..hosts import all_hosts
+    from ..session import Kind
+    from ..storage.scan import BAD_ROW, parse_object, rows_in
+
+    host = all_hosts()[host_name]
+    for found in source.lines(offset, stop):
+        if not isinstance(found, Lines) or not sieve.passes(found.data):
+            continue
+        for start, line in rows_in(found):
+            with suppress(*BAD_ROW):
+                decoded = host.decode(line) if sieve.passes(line) else None
+                for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
+                    if item[1] not in (Kind.LOG, Kind.STREAM):
+                        text = host.message(parse_object(line), part, path).text
+                        if span := next(query.spans(text), None):
+                            yield found.frame, start, part, *_excerpt(text, span)
+
+
+@lru_cache(maxsize=8)
+def _sieve(query: Query, always: bytes) -> Sieve:
+    return Sieve.of(query.text, query.regex, query.folded, always)
