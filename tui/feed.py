@@ -260,7 +260,9 @@ class Feed:
         near = rows[max(0, top - _MARGIN) : max(0, top) + want.height + _MARGIN]
         first = len(snapshot.anchors) - _MARGIN if want.anchors_top is None else want.anchors_top - _MARGIN // 2
         anchors = enumerate(snapshot.anchors[max(0, first) :][: 2 * _MARGIN], max(0, first))
-        troubles = [self._trouble, follower.config_file.error, self._control.detail * self._control.alarming]
+        config = follower.config_file  # its whole path would push the reason off a narrow screen
+        bad_config = config.error.replace(str(config.path), config.path.name, 1)
+        troubles = [self._trouble, bad_config, self._control.detail * self._control.alarming]
         update = Update(
             want,
             log,
