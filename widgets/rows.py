@@ -25,8 +25,11 @@ class Rows(Scroller):
         def control(self) -> "Rows":
             return self.rows
 
+    @dataclass
     class Moved(_Event):
         """The user moved the cursor."""
+
+        index: int
 
     class Chosen(_Event):
         pass
@@ -104,7 +107,7 @@ class Rows(Scroller):
 
     def action_move(self, by: float) -> None:
         self.place(self.cursor + int(by))
-        self.post_message(self.Moved(self))
+        self.post_message(self.Moved(self, self.cursor))
 
     def action_choose(self) -> None:
         if self.count:

@@ -208,8 +208,13 @@ class SessionView(Base[None]):
     # To the feed
 
     @on(Rows.Moved, "#history")
+    def _history_moved(self, event: Rows.Moved) -> None:
+        if self.want.follow:  # an update may have taken the cursor back to the tail since the key
+            self.history.place(event.index)
+        self._pause()
+
     @on(Rows.Dragged, "#history")
-    def _history_moved(self) -> None:
+    def _pause(self) -> None:
         self.ask(follow=False, row=self.row, top=self.history.top)
 
     @on(Rows.Scrolled, "#history")
