@@ -1,7 +1,8 @@
 """Compact lists of integers, and how they are stored."""
 
+import struct
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ class Ints(_IntArray):
     def of(cls, values: Iterable[int] = (), typecode: str = "i") -> Self:
         return cls(typecode, values)
 
+    def add(self, values: Sequence[int]) -> None:
+        """Several times as fast as `extend`, for many values."""
+        self.frombytes(struct.pack(f"{len(values)}{self.typecode}", *values))
+
 
 def wide() -> Ints:
     return Ints.of((), "q")
@@ -26,11 +31,3 @@ def wide() -> Ints:
 
 def narrow() -> Ints:
     return Ints.of((), "B")
-
-
-def pack(column: Ints) -> tuple[str, memoryview]:
-    return column.typecode, memoryview(column).cast("B")
-
-
-def unpack(_: type, stored: tuple[str, bytes]) -> Ints:
-    return Ints(*stored)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .columns import Ints
+from .columns import Ints, wide
 from .session import Anchor, Change, Fate, Kind, Memo, Problem, Session, Table, Window
 
 MOST_PROBLEMS = 1000
@@ -33,8 +33,9 @@ class Fold:
     def extend(self, rows: Table) -> None:
         """Take new rows in, giving a seq to each that has none and noting any that repeat or skip."""
         session, count = self.session, len(rows)
-        expected = Ints.of(range(session.events, session.events + count), "q")
-        plain = Kind.STREAM not in rows.kind.tobytes() and not any(rows.part)
+        expected = wide()
+        expected.add(range(session.events, session.events + count))
+        plain = Kind.STREAM not in rows.kind.tobytes() and not rows.part.tobytes().strip(b"\0")
         if plain and (rows.seq == expected or rows.seq.count(_UNKNOWN) == count):
             rows.seq = expected
             session.events += count
@@ -60,14 +61,16 @@ class Fold:
 
     # The surface
 
-    def append(self, row: int) -> None:
-        session = self.session
-        session.surface.append(row)
-        session.messages.append(row)
-        session.appended.append(row)
-        session.fate[row] = Fate.VISIBLE
-        if session.table.kind[row] == Kind.USER:
-            session.requests.append(row)
+    def append(self, *rows: int) -> None:
+        session, added = self.session, list(rows)
+        session.surface += added
+        session.messages.fromlist(added)
+        session.appended.fromlist(added)
+        fate, kind = session.fate, session.table.kind
+        for row in rows:
+            fate[row] = Fate.VISIBLE
+            if kind[row] == Kind.USER:
+                session.requests.append(row)
 
     def splice(self, row: int, at: int, removed: int, items: Sequence[int]) -> None:
         """Swap a stretch of the surface with no anchor, as when a system prompt changes."""
@@ -179,22 +182,23 @@ class Fold:
 
     def reading(self, row: int, used: int | None) -> None:
         """The host's meter moved."""
-        readings, window = self.session.readings, self.session.windows[-1]
-        readings.rows.append(row)
-        readings.values.append(_UNKNOWN if used is None else used)
-        # Until a window's first reported usage, the figure is the old window's less an estimate.
-        if used is not None and window.peak is not None and used > window.peak:
-            window.peak = used
+        self.meter([row], [_UNKNOWN if used is None else used], [], [])
 
     def usage(self, row: int, prompt: int, used: int) -> None:
         """The provider reported the size of a request."""
-        session = self.session
-        session.steps.rows.append(row)
-        session.steps.values.append(prompt)
-        window = session.windows[-1]
-        if window.base is None:
-            window.base = window.peak = prompt
-        self.reading(row, used)
+        self.meter([row], [used], [row], [prompt])
+
+    def meter(self, rows: list[int], used: list[int], step_rows: list[int], prompts: list[int]) -> None:
+        """Many readings within one window. Those at `step_rows` came with a usage."""
+        session, window = self.session, self.session.windows[-1]
+        session.readings.extend(rows, used)
+        session.steps.extend(step_rows, prompts)
+        # Until a window's first reported usage, the figure is the old window's less an estimate.
+        if window.base is None and prompts:
+            window.base = window.peak = prompts[0]
+            used = used[rows.index(step_rows[0]) :]
+        if window.peak is not None and used:
+            window.peak = max(window.peak, *used)
 
     def infer_overhead(self, row: int, prompt: int) -> None:
         """For a host that does not log its tools: they are what the first request held besides the messages."""
@@ -216,7 +220,7 @@ class Fold:
 
     def limits(self, row: int, **changed: Any) -> None:
         current = self.session.limits_at(row)
-        if any(getattr(current, name) != value for name, value in changed.items()):
+        if replace(current, **changed) != current:
             self.session.limits.append(replace(current, row=row, **changed))
 
     # Memory

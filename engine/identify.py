@@ -49,8 +49,8 @@ def _first_lines(source: Source) -> Iterator[bytes]:
     seen = 0
     for found in source.lines(0, _HEAD_BYTES):
         if isinstance(found, Lines):
-            yield from (line for _, line in rows_in(found))
-            seen += len(found.data)
+            yield from rows_in(found).lines
+            seen += sum(map(len, found.pieces))
             if seen > _HEAD_BYTES:
                 return
 

@@ -17,7 +17,7 @@ from .message import Block, Message, text_block
 from .session import Kind, Problem, Session, Window
 from .storage import cache, workers
 from .storage.limits import MIB, ROWS
-from .storage.scan import BAD_ROW, Batch, Unreadable, parse_object, scan
+from .storage.scan import BAD_ROW, Batch, parse_object, scan
 from .storage.seal import Seal, only_grew, signature
 
 Progress = Callable[[float], None]
@@ -196,14 +196,7 @@ class Log:
         for problem in batch.problems:
             fold.problem(base + problem.row, problem.place, problem.message)
         fold.extend(rows)
-        feed = self._translator.feed
-        for index, fact in batch.facts:
-            if index >= keep:
-                break
-            if isinstance(fact, Unreadable):
-                fold.problem_at(base + index, fact.reason)
-            else:
-                feed(fold, base + index, fact)
+        self._translator.feed_all(fold, base, batch.facts[:keep])
         return whole
 
     def _seqs(self, batch: Batch) -> Iterator[int]:
@@ -215,13 +208,14 @@ class Log:
     # Text
 
     def raw(self, row: int) -> bytes:
-        """The row as it is stored, or nothing if the file has gone."""
+        """The row as it is stored (for a run of streamed deltas, its rows), or nothing if the file has gone."""
         table = self.session.table
         number, frame = divmod(table.frame[row], 1 << VOLUME_SHIFT)
         try:
-            return self.volumes[number].source.read(frame, table.start[row], table.size[row]).removesuffix(b"\r")
+            stored = self.volumes[number].source.read(frame, table.start[row], table.size[row] - 1).removesuffix(b"\r")
         except (OSError, BadInput):
             return b""
+        return stored.replace(b"\r\n", b"\n") if table.kind[row] == Kind.STREAM else stored
 
     def message(self, row: int) -> Message:
         with self._text_lock:
@@ -229,6 +223,8 @@ class Log:
                 self._texts.move_to_end(row)
                 return known
         table, line = self.session.table, self.raw(row)
+        if table.kind[row] == Kind.STREAM and line:
+            return Message([text_block(line.decode(errors="replace"))], "stream")
         try:
             message = self.host.message(parse_object(line), table.part[row], self.path)
         except BAD_ROW:

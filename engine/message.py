@@ -13,11 +13,11 @@ Json = dict[str, Any]
 
 
 def as_object(value: object) -> Json:
-    return cast(Json, value) if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) else {}  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_objects(value: object) -> list[Json]:
-    return [as_object(item) for item in cast(list[object], value)] if isinstance(value, list) else []
+    return [as_object(item) for item in cast("list[object]", value)] if isinstance(value, list) else []
 
 
 def as_text(value: object) -> str:
@@ -50,7 +50,7 @@ def _argument_lines(name: str, value: object) -> Iterator[str]:
         for key, inner in cast(Json, value).items():
             yield from _argument_lines(f"{name}.{key}", inner)
     elif isinstance(value, list) and value:
-        for index, inner in enumerate(cast(list[object], value)):
+        for index, inner in enumerate(cast("list[object]", value)):
             yield from _argument_lines(f"{name}[{index}]", inner)
     else:
         yield f"{name}: {value if isinstance(value, str) else json.dumps(value)}"

@@ -5,6 +5,7 @@ skip, or name several items.
 """
 
 from bisect import bisect_left, bisect_right
+from operator import attrgetter
 from typing import Final, Literal
 
 from msgspec import Struct, field
@@ -15,6 +16,7 @@ State = Literal["visible", "hidden", "pruned", "abandoned", "log-only"]
 Strategy = Literal["summary", "index", "notebook", "handoff"]
 MemoKind = Literal["note", "pin", "notebook"]
 Author = Literal["operator", "model"]
+_row_of = attrgetter("row")
 
 
 class Kind:
@@ -51,6 +53,7 @@ class Table(Struct):
     frame: Ints = field(default_factory=wide)
     start: Ints = field(default_factory=wide)
     size: Ints = field(default_factory=Ints.of)
+    """With the newline."""
     kind: Ints = field(default_factory=narrow)
     tokens: Ints = field(default_factory=Ints.of)
     """The host's own price where it has one, else our estimate."""
@@ -169,6 +172,10 @@ class Problem(Struct, frozen=True):
 class Series(Struct):
     rows: Ints = field(default_factory=Ints.of)
     values: Ints = field(default_factory=wide)
+
+    def extend(self, rows: list[int], values: list[int]) -> None:
+        self.rows.fromlist(rows)
+        self.values.fromlist(values)
 
     def count(self, row: int) -> int:
         return bisect_right(self.rows, row)
@@ -299,11 +306,11 @@ class Session(Struct):
         return self.messages[bisect_left(self.messages, rows.start) : bisect_left(self.messages, rows.stop)].tolist()
 
     def limits_at(self, row: int) -> Limits:
-        count = bisect_right(self.limits, row, key=lambda limits: limits.row)
+        count = bisect_right(self.limits, row, key=_row_of)
         return self.limits[count - 1] if count else Limits()
 
     def _change_at(self, row: int) -> Change | None:
-        count = bisect_right(self.changes, row, key=lambda change: change.row)
+        count = bisect_right(self.changes, row, key=_row_of)
         return self.changes[count - 1] if count else None
 
     def anchor_at(self, row: int) -> int:
@@ -313,7 +320,7 @@ class Session(Struct):
 
     def surface_at(self, row: int) -> list[int]:
         """The surface just after a row, replayed from the last whole copy of it."""
-        stop = bisect_right(self.changes, row, key=lambda change: change.row)
+        stop = bisect_right(self.changes, row, key=_row_of)
         first = next((index for index in range(stop - 1, -1, -1) if self.changes[index].at is None), 0)
         surface: list[int] = []
         done = 0

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from ..fold import Fold
 from ..message import Block, Json, Message
 from ..session import Header, Limits
-from ..storage.scan import Item
+from ..storage.scan import Item, Unreadable
 from ..storage.source import Source
 from ..text import one_line
 from ..tokens import IMAGE_TOKENS, estimate
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..control.channel import Channel
     from ..log import Log
 
+_LABEL = 300
 _MOST = 1 << 40
 Count = Annotated[int, Meta(ge=0, lt=_MOST)]
 """A seq or a number of tokens. Anything else in its place makes the row a damaged one."""
@@ -38,6 +39,13 @@ class Translator(Struct):
 
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
         raise NotImplementedError
+
+    def feed_all(self, fold: Fold, first_row: int, facts: Sequence[Any]) -> None:
+        for row, fact in enumerate(facts, first_row):
+            if isinstance(fact, Unreadable):
+                fold.problem_at(row, fact.reason)
+            elif fact is not None:
+                self.feed(fold, row, fact)
 
 
 def home_from(variable: str, default: str) -> Path:
@@ -116,7 +124,10 @@ class Host(ABC):
 
 def price(blocks: Iterable[Block]) -> int:
     """Our estimate for a message, where the host has none of its own."""
-    return 4 + sum(IMAGE_TOKENS if block.type == "media" else estimate(block.text) for block in blocks)
+    total = 4
+    for block in blocks:
+        total += IMAGE_TOKENS if block.type == "media" else estimate(block.text)
+    return total
 
 
 def count_of(value: object) -> int:
@@ -130,4 +141,8 @@ def count_of(value: object) -> int:
 
 def label_of(value: object) -> str:
     """A short name from a row, fit to be kept in the index."""
-    return one_line(value, 300).encode(errors="replace").decode() if isinstance(value, str) else ""
+    if not isinstance(value, str):
+        return ""
+    if len(value) < _LABEL and value.isprintable() and " " not in value:  # an id, as nearly all are
+        return value
+    return one_line(value, _LABEL).encode(errors="replace").decode()

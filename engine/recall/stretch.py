@@ -52,16 +52,16 @@ def _matches(
 
     host = all_hosts()[host_name]
     for found in source.lines(offset, stop):
-        if not isinstance(found, Lines) or not sieve.passes(found.data):
+        if not isinstance(found, Lines) or not any(map(sieve.passes, found.pieces)):
             continue
-        for start, line in rows_in(found):
+        for frame, start, line in zip(*rows_in(found), strict=True):
             with suppress(*BAD_ROW):
                 decoded = host.decode(line) if sieve.passes(line) else None
                 for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
                     if item[1] not in (Kind.LOG, Kind.STREAM):
                         text = host.message(parse_object(line), part, path).text
                         if span := next(query.spans(text), None):
-                            yield found.frame, start, part, *_excerpt(text, span)
+                            yield frame, start, part, *_excerpt(text, span)
 
 
 @lru_cache(maxsize=8)

@@ -33,8 +33,8 @@ class ZipMember(NamedTuple):
         if offset == 0:
             size = self.path.stat().st_size
             for start, data in whole_lines(self.sweep(0, size)):
-                yield Lines(0, start, data, 0)
-            yield Lines(0, 0, b"", size)
+                yield Lines([0], start, [data], 0)
+            yield Lines([], 0, [], size)
 
     def offset(self, frame: int, start: int) -> int:
         return 0

@@ -3,13 +3,14 @@
 import os
 from contextlib import suppress
 from functools import cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from xxhash import xxh3_64, xxh3_128_hexdigest
 
-from ..columns import pack, unpack
+from ..columns import Ints
 from ..private import private_dir, replacing
 from .limits import MIB
 
@@ -37,28 +38,39 @@ def _code_stamp() -> bytes:
     return repr(sorted(stamps)).encode()
 
 
-def _checksum(body: bytes) -> bytes:
+def _checksum(body: bytes | memoryview) -> bytes:
     digest = xxh3_64(_code_stamp())
     digest.update(body)
     return digest.digest()
 
 
+def _pack(column: Ints) -> msgspec.msgpack.Ext:
+    return msgspec.msgpack.Ext(ord(column.typecode), memoryview(column).cast("B"))
+
+
+def _unpack(typecode: int, stored: memoryview) -> Ints:
+    column = Ints(chr(typecode))
+    column.frombytes(stored)
+    return column
+
+
 def encode(value: object) -> bytes:
-    return msgspec.msgpack.encode(value, enc_hook=pack)
+    return msgspec.msgpack.encode(value, enc_hook=_pack)
 
 
-def decode(body: bytes | msgspec.Raw, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(body, type=kind, dec_hook=unpack)
+def decode(body: memoryview | msgspec.Raw, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(body, type=kind, ext_hook=_unpack, dec_hook=lambda _, column: column)
 
 
 def load(identity: str, kind: type[T]) -> T | None:
-    with suppress(OSError, msgspec.DecodeError):
+    """Mapped, so that each column is copied once. That is safe because an entry is replaced, never written to."""
+    with suppress(OSError, ValueError, msgspec.DecodeError):
         path = entry(identity, "index")
         with path.open("rb", buffering=0) as file:
-            checksum, body = file.read(8), file.read()
-        if checksum == _checksum(body):
+            stored = memoryview(mmap(file.fileno(), 0, access=ACCESS_READ))
+        if bytes(stored[:8]) == _checksum(stored[8:]):
             os.utime(path)
-            return decode(body, kind)
+            return decode(stored[8:], kind)
     return None
 
 

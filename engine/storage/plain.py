@@ -34,7 +34,7 @@ class PlainFile(NamedTuple):
                     return
                 if begin + len(data) > stop:
                     data = data[: data.find(b"\n", stop - begin - 1) + 1 or None]
-                yield Lines(0, begin, data, begin + len(data))
+                yield Lines([0], begin, [data], begin + len(data))
                 if begin + len(data) >= stop:
                     return
 

@@ -3,9 +3,12 @@
 import json
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from io import BytesIO
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
+from msgspec import Struct, field
 
 from ..errors import BadInput
 from ..message import Json
@@ -16,12 +19,15 @@ from .source import Gap, Lines, Source
 T = TypeVar("T")
 Item = tuple[int, int, int, Any]
 """seq (-1 if the row has none), kind, tokens, and a fact for the host's translator or None."""
-Decode = Callable[[bytes], Item | list[Item] | None]
+Decoded = Item | list[Item] | None
 """A row gives one item, several parts, or nothing if it is no event."""
+Decode = Callable[[bytes], Decoded]
+_Placed = tuple[int, int, int, int, Item]
+"""part, frame, start, size, item."""
 
 BAD_ROW = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, msgspec.DecodeError)
-_WIDTH = len(Table().columns())
-_BATCH_CELLS = 20_000 * _WIDTH
+_BATCH_ROWS = 20_000
+_kind_of = itemgetter(1)
 _STREAM = Kind.STREAM
 _any_object = msgspec.json.Decoder(Json)
 
@@ -46,12 +52,13 @@ class Unreadable(NamedTuple):
     reason: str
 
 
-class Batch(NamedTuple):
+class Batch(Struct):
     begin: int
     end: int
-    rows: Table
-    facts: list[tuple[int, Any]]
-    problems: list[Problem]
+    rows: Table = field(default_factory=Table)
+    facts: list[Any] = []
+    """One for each row."""
+    problems: list[Problem] = []
 
 
 def _why(error: Exception) -> str:
@@ -64,63 +71,92 @@ def _why(error: Exception) -> str:
     return f"row has an unexpected shape ({str(error)[:120]})"
 
 
-def _table(cells: list[int]) -> Table:
-    table = Table()
-    for at, column in enumerate(table.columns()):
-        column.fromlist(cells[at::_WIDTH])
-    return table
+class Rows(NamedTuple):
+    """Kept as columns, so that most of what is done to every row runs inside `map` and `zip`."""
+
+    frames: list[int]
+    starts: list[int]
+    lines: list[bytes]
+    """Each with its newline, which is added if the file lacks it."""
 
 
-def rows_in(lines: Lines) -> list[tuple[int, bytes]]:
-    """Each line with its start. `find` runs at the speed of memchr, which `split` does not."""
-    base, data = lines.start, lines.data
-    at, size = len(BOM_UTF8) if data[:3] == BOM_UTF8 else 0, len(data)
-    found: list[tuple[int, bytes]] = []
-    while at < size:
-        end = data.find(10, at)
-        if end < 0:
-            end = size
-        found.append((base + at, data[at:end]))
-        at = end + 1
-    return found
+def rows_in(found: Lines) -> Rows:
+    rows = frames, starts, lines = Rows([], [], [])
+    for frame, piece in zip(found.frames, found.pieces, strict=True):
+        start = found.start
+        for line in BytesIO(piece if piece and piece[-1] == 10 else piece + b"\n"):  # `split` is several times slower
+            frames.append(frame)
+            starts.append(start)
+            lines.append(line)
+            start += len(line)
+    if lines and lines[0].startswith(BOM_UTF8):
+        starts[0], lines[0] = starts[0] + len(BOM_UTF8), lines[0].removeprefix(BOM_UTF8)
+    return rows
+
+
+class _Decoding:
+    """Decodes the rows of one stretch, and refuses it if too many are junk."""
+
+    def __init__(self, decode: Decode) -> None:
+        self._decode, self._junk = decode, 0
+
+    def all(self, lines: list[bytes]) -> list[Decoded]:
+        decoded: list[Decoded] = []
+        remaining = map(self._decode, lines)
+        while len(decoded) < len(lines):
+            try:
+                decoded.extend(remaining)  # it keeps what came before an error
+            except BAD_ROW as error:
+                self._junk += 1
+                if self._junk > JUNK_ROWS:
+                    raise BadInput(f"more than {JUNK_ROWS:,} rows close together are blank or unreadable") from None
+                blank = lines[len(decoded)].isspace()
+                decoded.append(None if blank else (-1, Kind.DAMAGED, 0, Unreadable(_why(error))))
+        return decoded
+
+
+def _itemise(rows: Rows, decoded: list[Decoded]) -> list[_Placed]:
+    """Parts are spread out, and streamed deltas that lie together become one run."""
+    placed: list[_Placed] = []
+    for frame, start, line, item in zip(*rows, decoded, strict=True):
+        if not isinstance(item, tuple):
+            placed += ((part, frame, start, len(line), each) for part, each in enumerate(item or ()))
+            continue
+        if item[1] == _STREAM and placed:
+            _, run_frame, run_start, size, (seq, kind, count, _) = placed[-1]
+            if kind == _STREAM and (run_frame, run_start + size, seq + count) == (frame, start, item[0]):
+                placed[-1] = (0, frame, run_start, size + len(line), (seq, kind, count + item[2], None))
+                continue
+        placed.append((0, frame, start, len(line), item))
+    return placed
+
+
+def _add(batch: Batch, rows: Rows, decoded: list[Decoded]) -> None:
+    if set(map(type, decoded)) == {tuple} and _STREAM not in map(_kind_of, items := cast("list[Item]", decoded)):
+        parts, frames, starts, sizes = [0] * len(items), rows.frames, rows.starts, list(map(len, rows.lines))
+    elif placed := _itemise(rows, decoded):
+        parts, frames, starts, sizes, items = zip(*placed, strict=True)
+    else:
+        return
+    seqs, kinds, tokens, facts = zip(*items, strict=True)
+    batch.facts += facts
+    for column, values in zip(batch.rows.columns(), (seqs, parts, frames, starts, sizes, kinds, tokens), strict=True):
+        column.add(values)
 
 
 def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) -> Iterator[Batch]:
     begin = offset if aligned else source.align(offset, stop)
     if begin is None:
         return
-    end, junk = begin, 0
-    cells: list[int] = []  # the table, row after row
-    facts: list[tuple[int, Any]] = []
-    problems: list[Problem] = []
+    batch, decoding = Batch(begin, begin), _Decoding(decode)
     for found in source.lines(begin, stop):
-        end = found.end
+        batch.end = found.end
         if isinstance(found, Gap):
-            problems.append(Problem(f"bytes {found.start}–{end - 1}", found.reason, len(cells) // _WIDTH))
+            batch.problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason, len(batch.rows)))
             continue
-        frame = found.frame
-        for start, line in rows_in(found):
-            try:
-                item = decode(line)
-            except BAD_ROW as error:
-                junk += 1
-                if junk > JUNK_ROWS:
-                    raise BadInput(f"more than {JUNK_ROWS:,} rows close together are blank or unreadable") from None
-                item = (-1, Kind.DAMAGED, 0, Unreadable(_why(error))) if line.strip() else None
-            if type(item) is tuple:
-                seq, kind, tokens, fact = item
-                if fact is not None:
-                    facts.append((len(cells) // _WIDTH, fact))
-                elif kind == _STREAM and cells and cells[-2] == kind and cells[-_WIDTH] + cells[-1] == seq:
-                    cells[-1] += tokens
-                    continue
-                cells += (seq, 0, frame, start, len(line), kind, tokens)
-            elif isinstance(item, list):
-                for part, (seq, kind, tokens, fact) in enumerate(item):
-                    if fact is not None:
-                        facts.append((len(cells) // _WIDTH, fact))
-                    cells += (seq, part, frame, start, len(line), kind, tokens)
-        if len(cells) >= _BATCH_CELLS:
-            yield Batch(begin, end, _table(cells), facts, problems)
-            begin, cells, facts, problems = end, [], [], []
-    yield Batch(begin, end, _table(cells), facts, problems)
+        rows = rows_in(found)
+        _add(batch, rows, decoding.all(rows.lines))
+        if len(batch.rows) >= _BATCH_ROWS:
+            yield batch
+            batch = Batch(batch.end, batch.end)
+    yield batch

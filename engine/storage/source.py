@@ -12,11 +12,11 @@ PIECE = MIB // 4
 
 
 class Lines(Struct, gc=False):
-    """Whole lines at offset `start` of the frame at file offset `frame`. Reading can go on from `end`."""
+    """Pieces of whole lines, each at offset `start` of the frame at its file offset. Reading can go on from `end`."""
 
-    frame: int
+    frames: list[int]
     start: int
-    data: bytes
+    pieces: list[bytes]
     end: int
 
 

@@ -1,21 +1,23 @@
 """Generator jobs run in helper processes, with their results in order.
 
-Not `multiprocessing`: forking is unsafe beside the app's threads, and spawning imports the main program again.
+Not `multiprocessing`, whose spawning imports the main program again. A fork starts at once, but is safe only
+where there is no other thread: in a command, and not in the app.
 """
 
 import gc
 import os
 import pickle
 import signal
-import subprocess
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from ..errors import BadInput, CtxtopError
 
 T = TypeVar("T")
+Job = Callable[..., Iterator[T]]
+Arguments = Sequence[tuple[Any, ...]]
 MOST_WORKERS = 4
 _PIPE_BYTES = 1 << 20
 
@@ -25,24 +27,50 @@ def available() -> int:
     return min(cores, MOST_WORKERS)
 
 
-def _start(stack: ExitStack) -> subprocess.Popen[bytes]:
+def _spawn(stack: ExitStack, job: Job[T], arguments: Arguments) -> IO[bytes]:
+    import subprocess
+
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     stack.enter_context(worker)
     stack.callback(worker.kill)
-    if sys.platform == "linux" and worker.stdout:
-        import fcntl
-
-        with suppress(OSError):  # a wider pipe lets a worker run ahead of the reader
-            fcntl.fcntl(worker.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return worker
+    assert worker.stdin and worker.stdout
+    with worker.stdin:
+        pickle.dump((job, arguments), worker.stdin)
+    return worker.stdout
 
 
-def _results(worker: subprocess.Popen[bytes]) -> Iterator[Any]:
-    assert worker.stdout
+def _fork(stack: ExitStack, job: Job[T], arguments: Arguments) -> IO[bytes]:
+    ours, theirs = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            os.dup2(theirs, 1)
+            os.closerange(2, os.sysconf("SC_OPEN_MAX"))  # a lock or a pipe must not outlive its owner here
+            _work(job, arguments, open(1, "wb"))  # noqa: SIM115
+        finally:
+            os._exit(0)
+    os.close(theirs)
+    stack.callback(os.waitpid, pid, 0)
+    stack.callback(os.kill, pid, signal.SIGKILL)
+    return stack.enter_context(open(ours, "rb"))
+
+
+def _start(stack: ExitStack, job: Job[T], arguments: Arguments) -> IO[bytes]:
+    if sys.platform != "linux":
+        return _spawn(stack, job, arguments)
+    import fcntl
+
+    only_thread = len(os.listdir("/proc/self/task")) == 1
+    pipe = (_fork if only_thread else _spawn)(stack, job, arguments)
+    with suppress(OSError):  # a wider pipe lets a worker run ahead of the reader
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return pipe
+
+
+def _results(pipe: IO[bytes]) -> Iterator[Any]:
     while True:
         try:
-            result = pickle.load(worker.stdout)
+            result = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):
             raise BadInput("a helper process died while reading it") from None
         if result is None:
@@ -52,31 +80,24 @@ def _results(worker: subprocess.Popen[bytes]) -> Iterator[Any]:
         yield result
 
 
-def run(
-    job: Callable[..., Iterator[T]], arguments: Sequence[tuple[Any, ...]], parallel: bool
-) -> Generator[Iterator[T]]:
+def run(job: Job[T], arguments: Arguments, parallel: bool) -> Generator[Iterator[T]]:
     """One iterator for each tuple of arguments. Exhaust each before taking the next."""
     count = min(available(), len(arguments)) if parallel else 1
     if count < 2:
         yield from (job(*given) for given in arguments)
         return
     with ExitStack() as stack:
-        workers = [_start(stack) for _ in range(count)]
-        for index, worker in enumerate(workers):
-            assert worker.stdin
-            pickle.dump((job, arguments[index::count]), worker.stdin)
-            worker.stdin.close()
-        yield from (_results(workers[index % count]) for index in range(len(arguments)))
+        pipes = [_start(stack, job, arguments[index::count]) for index in range(count)]
+        yield from (_results(pipes[index % count]) for index in range(len(arguments)))
 
 
-def serve() -> None:
+def _work(job: Job[T], arguments: Arguments, pipe: IO[bytes]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    job, arguments = pickle.load(sys.stdin.buffer)
+    gc.freeze()
     gc.disable()
 
     def send(result: object) -> None:
-        pickle.dump(result, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-        sys.stdout.buffer.flush()
+        pickle.dump(result, pipe, pickle.HIGHEST_PROTOCOL)
 
     for given in arguments:
         try:
@@ -85,4 +106,10 @@ def serve() -> None:
         except (CtxtopError, OSError) as error:
             send(error)
         send(None)
+        pipe.flush()
         gc.collect(0)
+
+
+def serve() -> None:
+    job, arguments = pickle.load(sys.stdin.buffer)
+    _work(job, arguments, sys.stdout.buffer)

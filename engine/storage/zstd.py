@@ -1,22 +1,27 @@
 """A series of independent zstd frames, each holding whole lines."""
 
+import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from zstandard import ZstdDecompressor, ZstdError, frame_content_size
 
-from .limits import EXPANSION_FREE_BYTES, MIB, check_expansion, check_frame
+from .limits import MIB, check_expansion, check_frame
 from .seal import Signature, signature
 from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK = 128 * 1024
-_BUFFER = PIECE
+_FIRST_BUFFER, _BUFFER = PIECE // 32, PIECE
+_RUN = MIB
 _SMALL_FRAME = 4 * MIB
 _LONG_SIZE_FIELD = 0x80
+_frame_start: Callable[[bytes, int], tuple[bytes, int]] = struct.Struct("<4sB").unpack_from
+_block_header: Callable[[bytes, int], tuple[int, int]] = struct.Struct("<BH").unpack_from
 
 
 class _PerThread(threading.local):
@@ -84,6 +89,28 @@ def _unpack(frame: bytes, bound: int) -> bytes | None:
         return None
 
 
+def _small_frames(buffer: bytes, base: int, stop: int) -> Lines:
+    """The frames at the start of a buffer, for as long as each is one sound block, as nearly all are.
+
+    Decompressing many before decoding any keeps each kind of work in the processor's caches.
+    """
+    frames: list[int] = []
+    pieces: list[bytes] = []
+    at, room, stop, decompress = 0, _RUN, stop - base, _local.decompressor.decompress
+    with suppress(ZstdError, struct.error):
+        while room > 0 and at < stop:
+            magic, descriptor = _frame_start(buffer, at)
+            block = at + _HEADER_SIZES[descriptor]
+            low, high = _block_header(buffer, block)
+            end = block + 3 + (low >> 3 | high << 5) + (descriptor & 4)
+            if magic != MAGIC or descriptor >= _LONG_SIZE_FIELD or low & 3 != 1 or end > len(buffer):
+                break
+            pieces.append(piece := decompress(buffer[at:end], _BLOCK))
+            frames.append(base + at)
+            at, room = end, room - len(piece)
+    return Lines(frames, 0, pieces, base + at)
+
+
 class _Span:
     """A file as far as one offset."""
 
@@ -116,20 +143,15 @@ class ZstdFile(NamedTuple):
         first, decoded = offset, 0
         with self.path.open("rb") as file:
             size, view = file.seek(0, 2), _FileBytes(file)
-            stop = min(stop, size)
+            stop, wanted = min(stop, size), _FIRST_BUFFER
             while offset < stop:
-                base, buffer = offset, view[offset : offset + _BUFFER]
-                while offset < stop and (found := _measure(buffer, offset - base, len(buffer))):
-                    end, bound = found
-                    data = _unpack(buffer[offset - base : end], bound) if bound <= _SMALL_FRAME else None
-                    if data is None:
-                        break
-                    decoded += len(data)
-                    if decoded > EXPANSION_FREE_BYTES:
-                        check_expansion(decoded, base + end - first)
-                    yield Lines(offset, 0, data, base + end)
-                    offset = base + end
-                if offset > base:
+                run = _small_frames(view[offset : offset + wanted], offset, stop)
+                wanted = min(_BUFFER, _FIRST_BUFFER + 2 * (run.end - offset))
+                if run.frames:
+                    decoded += sum(map(len, run.pieces))
+                    check_expansion(decoded, run.end - first)
+                    yield run
+                    offset = run.end
                     continue
                 found = _measure(view, offset, size)
                 if found and found[1] > _SMALL_FRAME:
@@ -139,7 +161,9 @@ class ZstdFile(NamedTuple):
                     yield from self._large_frame(offset, found[0])
                     offset = found[0]
                 elif found and (data := _unpack(view[offset : found[0]], found[1])) is not None:
-                    yield Lines(offset, 0, data, found[0])
+                    decoded += len(data)
+                    check_expansion(decoded, found[0] - first)
+                    yield Lines([offset], 0, [data], found[0])
                     offset = found[0]
                 elif (following := self.align(offset + 1, size)) is not None:
                     yield Gap(offset, following, "damaged zstd frame")
@@ -150,11 +174,11 @@ class ZstdFile(NamedTuple):
     def _large_frame(self, frame: int, end: int) -> Iterator[Lines | Gap]:
         try:
             for start, data in whole_lines(self.sweep(frame, end)):
-                yield Lines(frame, start, data, frame)
+                yield Lines([frame], start, [data], frame)
         except ZstdError:
             yield Gap(frame, end, "damaged zstd frame, read as far as the damage")
         else:
-            yield Lines(frame, 0, b"", end)
+            yield Lines([], 0, [], end)
 
     def offset(self, frame: int, start: int) -> int:
         return frame

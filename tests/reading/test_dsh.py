@@ -34,6 +34,18 @@ def test_packed_rows_stand_for_several_seqs(home):
     assert (status["events"], status["problems"]) == (made.seq, [])
 
 
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_raw_gives_every_row_of_a_run_of_deltas(home, newline):
+    made = DshLog(version=0)
+    made.user("Hello there.")
+    for text in "abc":
+        made.add("assistant/chunk", {"chunk": {"text": text}})
+    made.reply("abc")
+    stored = (path := made.write(home, False)).read_bytes()
+    path.write_bytes(stored.replace(b"\n", newline))
+    assert ctxtop("read", path, "all", "--raw").out.encode() == stored.partition(b"\n")[2]
+
+
 def test_the_newest_readable_generation_is_read_and_a_newer_one_is_a_warning(home):
     for version in (0, 3, 4):
         path = story(version=version).write(home)

@@ -1,7 +1,7 @@
 """Decoding Claude Code transcript rows, and their text."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -40,25 +40,25 @@ class _Row(Struct, gc=False):
     rendered: Any = None
 
 
-class Node(NamedTuple):
+class Node(Struct):
     uuid: str
     parent: str
     sidechain: bool
     what: object
 
 
-class Reply(NamedTuple):
+class Reply(Struct):
     id: str
     prompt: int
     model: str
     tools: list[str]
 
 
-class Said(NamedTuple):
+class Said(Struct):
     answers: list[str]
 
 
-class Boundary(NamedTuple):
+class Boundary(Struct):
     trigger: str
     before: int | None
     after: int | None
@@ -66,7 +66,7 @@ class Boundary(NamedTuple):
     segment: tuple[str, str]
 
 
-class Cleared(NamedTuple):
+class Cleared(Struct):
     calls: list[str]
     saved: int
 

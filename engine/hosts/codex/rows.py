@@ -1,7 +1,7 @@
 """Decoding Codex rollout rows, and their text."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -25,6 +25,7 @@ from ...text import utf8
 from ...tokens import estimate
 from ..base import Count, count_of, label_of, price
 
+_HEAD = 120
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
 
 
@@ -49,19 +50,19 @@ class _Row(Struct, gc=False):
     payload: _Payload | list[Any] | str | None = None
 
 
-class Said(NamedTuple):
+class Said(Struct):
     key: str
     """What the item is recognised by when an anchor repeats it."""
     sign: str
 
 
-class Counted(NamedTuple):
+class Counted(Struct):
     prompt: int
     total: int
     window: int | None
 
 
-class Compacted(NamedTuple):
+class Compacted(Struct):
     """The fact of the last part of a `compacted` row."""
 
     keys: list[str] | None
@@ -71,22 +72,22 @@ class Compacted(NamedTuple):
     previous_id: str
 
 
-class Meta(NamedTuple):
+class Meta(Struct):
     window_id: str
     fork: bool
     system: int
 
 
-class Turn(NamedTuple):
+class Turn(Struct):
     started: bool
     window: int | None
 
 
-class Model(NamedTuple):
+class Model(Struct):
     name: str
 
 
-class RolledBack(NamedTuple):
+class RolledBack(Struct):
     turns: int
 
 
@@ -123,8 +124,8 @@ def _content_kinds(item: Json) -> list[str]:
     return as_object(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds") or []
 
 
-def _kind(item: Json, text: str, summary: str) -> int:
-    kind, kinds = as_text(item.get("type")), _content_kinds(item)
+def _kind(item: Json, kinds: list[str], text: str, summary: str) -> int:
+    kind = as_text(item.get("type"))
     if kind.startswith("compaction") or "compaction.summary" in kinds or (summary and text == summary):
         return Kind.SUMMARY
     if kind != "message":
@@ -138,11 +139,11 @@ def _kind(item: Json, text: str, summary: str) -> int:
 
 
 def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]:
-    blocks = _blocks(item)
-    text = "".join(block.text for block in blocks)
+    blocks, kinds = _blocks(item), _content_kinds(item)
+    text = "".join([block.text for block in blocks])
     key = label_of(item.get("id")) or xxh3_64_hexdigest(utf8(f"{item.get('type')}{item.get('role')}{text}"))
-    sign = "reminder" if "token_budget.reminder" in _content_kinds(item) else as_text(item.get("name"))
-    return seq, _kind(item, text, summary), price(blocks), Said(key, sign)
+    sign = "reminder" if "token_budget.reminder" in kinds else as_text(item.get("name"))
+    return seq, _kind(item, kinds, text, summary), price(blocks), Said(key, sign)
 
 
 def _compacted(seq: int, payload: Json) -> list[Item]:
@@ -168,6 +169,9 @@ def _event(event: object, payload: Json) -> object:
 
 
 def decode(line: bytes) -> Item | list[Item]:
+    if line.find(b'"response_item"', 0, _HEAD) >= 0 and (whole := parse_object(line)).get("type") == "response_item":
+        ordinal = whole.get("ordinal")  # all of such a row is needed, so the partial decoding would be wasted
+        return _item(-1 if ordinal is None else count_of(ordinal), whole["payload"])
     row = parse(line, _rows)
     seq = -1 if row.ordinal is None else row.ordinal
     if not isinstance(row.payload, _Payload):

@@ -13,11 +13,10 @@ _INLINE_DATA = 2048
 
 def quarter(text: str) -> int:
     """JavaScript's length is in UTF-16 units."""
-    units = len(text)
     # A string that holds a character of two units takes four bytes for each, so a smaller one needs no count.
-    if text.__sizeof__() >= 4 * units and not text.isascii():
-        units = len(utf_16_le_encode(text, "surrogatepass")[0]) >> 1
-    return (units + 3) >> 2
+    if text.isascii() or text.__sizeof__() < 4 * len(text):
+        return (len(text) + 3) >> 2
+    return (len(utf_16_le_encode(text, "surrogatepass")[0]) + 6) >> 3
 
 
 def _compact_json(value: object) -> str:

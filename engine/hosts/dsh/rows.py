@@ -34,11 +34,16 @@ class _Body(Struct, gc=False):
 class _Data(Struct, gc=False):
     message: _Body | None = None
     usage: Usage | None = None
+    name: Any = None
+    texts: list[str] | None = None
+    args: list[str] | None = None
 
 
 class _Envelope(Struct, gc=False):
     type: str
     seq: Count | None = None
+    seq0: Count | None = None
+    """Of a format-0 row that packs many streamed deltas."""
 
 
 class _Row(_Envelope, gc=False):
@@ -110,6 +115,7 @@ _PACKED = {"text-chunks": "texts", "reasoning-chunks": "texts", "tool-call-chunk
 LATEST = {"session/title": "title", "goal/change": "goal", "todo/write": "todos"}
 _BARE = {"turn/start", "turn/end", "deliverables/presented", *LATEST}
 RESET_TOOLS = ("new_context", "context_compact")
+_TELLING_TOOLS = (*RESET_TOOLS, *originals.MEMO_TOOLS)
 
 
 def body_of(row: Json) -> Json:
@@ -150,14 +156,15 @@ def _stored(data: Json) -> Stored | None:
 
 
 def _called(data: Json) -> Called | None:
-    tool = as_text(data.get("name"))
-    if tool not in (*RESET_TOOLS, *originals.MEMO_TOOLS):
+    tool = data.get("name")
+    if tool not in _TELLING_TOOLS:
         return None
-    return Called(tool, as_text(data.get("callId")), originals.written(data) is not None)
+    return Called(as_text(tool), as_text(data.get("callId")), originals.written(data) is not None)
 
 
 _FACTS: dict[str, Callable[[Json], object]] = {
     "assistant/attempt": _attempt,
+    "tool/call": _called,
     "compaction/start": lambda data: msgspec.convert(data, Start),
     "compaction/summary": lambda data: msgspec.convert(data, Claim),
     "compaction/prune": lambda data: msgspec.convert(data, Claim),
@@ -169,7 +176,7 @@ _FACTS: dict[str, Callable[[Json], object]] = {
 }
 
 
-_TELLING = {*_MESSAGE_KINDS, *_FACTS, *_BARE, "tool/call", "assistant/chunk"}
+_TELLING = {*_MESSAGE_KINDS, *_FACTS, *_BARE, "assistant/chunk"}
 
 
 def _user_kind(source: Json, replaces: bool, foreign: originals.Sign | None) -> int:
@@ -207,34 +214,40 @@ def _message(seq: int, kind: int, row: Json) -> Item:
     return seq, kind, tokens, Shown(replaces, sources, as_text(body.get("id")), source.get(KEY), foreign)
 
 
-def decode(line: bytes) -> Item | None:
+def _any_row(line: bytes) -> _Row:
     try:
-        row = parse(line, _rows)
+        return parse(line, _rows)
     except msgspec.ValidationError:  # another plugin's event may use the same keys for other things
         envelope = parse(line, _envelopes)
         if envelope.type in _MESSAGE_KINDS:
             raise
-        row = _Row(envelope.type, envelope.seq)
-    event, seq = row.type, row.seq
+        return _Row(envelope.type, envelope.seq)
+
+
+def decode(line: bytes) -> Item | None:
+    try:
+        row = _rows.decode(line)
+    except msgspec.DecodeError:
+        row = _any_row(line)
+    event, seq, data = row.type, row.seq, row.data
     if seq is None:
         if event == "session":
             return None
-        packed = parse_object(line)
-        return count_of(packed["seq0"]), Kind.STREAM, len(packed["data"][_PACKED[event]]), None
+        if row.seq0 is None:
+            raise KeyError("seq")
+        return row.seq0, Kind.STREAM, len(getattr(data, _PACKED[event])), None
     if event not in _TELLING:
         return seq, Kind.LOG, 0, None
-    kind = _MESSAGE_KINDS.get(event)
-    if kind is not None:
-        # Replies and results are nearly all of a log, so they are taken from the first, partial decoding.
-        if row.surfaceOp == "append" and row.data and row.data.message and (content := row.data.message.content):
-            if kind == Kind.ASSISTANT and row.data.usage and (prompt := row.data.usage.prompt()):
-                return seq, kind, message_price(content), prompt
-            if kind == Kind.RESULT and not originals.may_confirm(content[0]):
-                return seq, kind, message_price(content), APPEND
-        return _message(seq, kind, parse_object(line))
-    if event == "tool/call":
-        special = b"context" in line or b"notes" in line
-        return seq, Kind.LOG, 0, _called(parse_object(line)["data"]) if special else None
+    # Replies and results are nearly all of a log, so they are taken from the first, partial decoding.
+    if row.surfaceOp == "append" and data and data.message and (content := data.message.content):
+        if event == "tool/result" and not originals.may_confirm(content[0]):
+            return seq, Kind.RESULT, message_price(content), APPEND
+        if event == "assistant/message" and data.usage and (prompt := data.usage.prompt()):
+            return seq, Kind.ASSISTANT, message_price(content), prompt
+    if event == "tool/call" and data and data.name not in _TELLING_TOOLS:
+        return seq, Kind.LOG, 0, None
+    if event in _MESSAGE_KINDS:
+        return _message(seq, _MESSAGE_KINDS[event], parse_object(line))
     if event in _FACTS:
         return seq, Kind.LOG, 0, _FACTS[event](parse_object(line)["data"])
     if event == "assistant/chunk":

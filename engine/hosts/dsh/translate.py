@@ -1,6 +1,7 @@
 """DSH's facts, in order, as events for the fold."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -27,9 +28,16 @@ class Translator(base.Translator):
     writes: dict[str, int] = msgspec.field(default_factory=dict[str, int])
     """Calls of the original plugins' note tools that still await their results."""
 
+    def feed_all(self, fold: Fold, first_row: int, facts: Sequence[Any]) -> None:
+        """Plain appends are nearly all of the facts, so they go in by the run."""
+        others = [at for at, fact in enumerate(facts) if fact is not None and type(fact) is not int]
+        done = 0
+        for at in [*others, len(facts)]:
+            self._append(fold, first_row + done, facts[done:at])
+            super().feed_all(fold, first_row + at, facts[at : at + 1])
+            done = at + 1
+
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
-        if isinstance(fact, int):
-            return self._append(fold, row, fact)
         match fact:
             case str():
                 self._mark(fold, row, fact)
@@ -62,15 +70,27 @@ class Translator(base.Translator):
             case _:
                 raise TypeError(fact)
 
-    def _append(self, fold: Fold, row: int, prompt: int) -> None:
-        fold.append(row)
-        tokens = fold.session.table.tokens[row]
-        if prompt != APPEND:
-            self.figure, self.cause = prompt + tokens, None
-            fold.usage(row, prompt, self.figure)
-        elif self.figure is not None:
-            self.figure += tokens
-            fold.reading(row, max(0, self.figure))
+    def _append(self, fold: Fold, first_row: int, facts: Sequence[int | None]) -> None:
+        tokens, figure = fold.session.table.tokens, self.figure
+        rows: list[int] = []
+        used: list[int] = []
+        replies: list[int] = []
+        prompts: list[int] = []
+        for row, prompt in enumerate(facts, first_row):
+            if prompt is None:
+                continue
+            rows.append(row)
+            if prompt != APPEND:
+                figure, self.cause = prompt, None
+                replies.append(row)
+                prompts.append(prompt)
+            if figure is not None:
+                figure += tokens[row]
+                used.append(figure if figure > 0 else 0)
+        self.figure = figure
+        if rows:
+            fold.append(*rows)
+            fold.meter(rows[len(rows) - len(used) :], used, replies, prompts)
 
     def _mark(self, fold: Fold, row: int, event: str) -> None:
         session = fold.session
@@ -118,7 +138,7 @@ class Translator(base.Translator):
         if shown.replaces:
             self._replace(fold, row, shown, Sign() if record else sign, record)
         else:
-            self._append(fold, row, APPEND)
+            self._append(fold, row, [APPEND])
         if record:
             record.apply(fold, row)
         elif shown.foreign:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...message import (
     Block,
@@ -28,7 +29,7 @@ _SHAKEN = re.compile(r"\[shaken ~(\d{1,9}) tokens — recover: artifact://(\d{1,
 _NOTEBOOK = "experimental_context_notes"
 
 
-class Node(NamedTuple):
+class Node(Struct):
     """A row of the tree. A row of several parts has this fact on its last."""
 
     id: str
@@ -36,7 +37,7 @@ class Node(NamedTuple):
     what: object
 
 
-class Said(NamedTuple):
+class Said(Struct):
     used: int | None = None
     prompt: int = 0
     model: str = ""
@@ -45,7 +46,7 @@ class Said(NamedTuple):
     reminder: bool = False
 
 
-class Compaction(NamedTuple):
+class Compaction(Struct):
     first_kept: str | int
     kind: str
     before: int | None
@@ -54,7 +55,7 @@ class Compaction(NamedTuple):
     summarised: bool
 
 
-class Edit(NamedTuple):
+class Edit(Struct):
     target: str
     hides: bool
 
@@ -77,8 +78,16 @@ def _content(content: object) -> Iterator[Block]:
 
 
 def _blocks(body: Json) -> list[Block]:
-    extra = [*as_object(body.get("sections")).values(), body.get("command"), body.get("output"), body.get("summary")]
-    return [*_content(body.get("content")), *(text_block(text) for text in map(as_text, extra) if text)]
+    blocks = list(_content(body.get("content")))
+    for text in (
+        *as_object(body.get("sections")).values(),
+        body.get("command"),
+        body.get("output"),
+        body.get("summary"),
+    ):
+        if text and isinstance(text, str):
+            blocks.append(text_block(text))
+    return blocks
 
 
 def _reply(body: Json, omp: bool) -> Said:
