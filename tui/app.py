@@ -79,6 +79,10 @@ class Ctxtop(App[str]):
         self.update_classes({"-dark-mode": self.current_theme.dark, "-light-mode": not self.current_theme.dark}, False)
         self.animation_level = "none"
 
+    def refresh_css(self, animate: bool = True) -> None:
+        if self._is_mounted:  # before that, it would only parse the stylesheet again
+            super().refresh_css(animate)
+
     def on_mount(self) -> None:
         self._lookout.attend(self._path)
 

@@ -23,6 +23,7 @@ from ..widgets.entries import Event, Ledger
 from .view import Reading, Scope, describe_row, listed_rows, read
 
 _LOOK_SECONDS = 1
+_FIRST_PAINT_SECONDS = 0.04
 _COUNTING_SECONDS = 0.02
 _CALM_INTERVAL, _FLOOD_INTERVAL = 0.04, 0.12
 """A busy log is redrawn no more often than this, so that keys keep their turn."""
@@ -128,6 +129,7 @@ class Feed:
             self._post(error if isinstance(error, BadInput) else BadInput(f"{path}: ctxtop failed on it: {error!r}"))
 
     def _follow(self) -> None:
+        time.sleep(_FIRST_PAINT_SECONDS)  # the imports behind the next two lines would hold up the first full screen
         watch = Watch(self.follower.log.source.path, self._wake.set)
         tokenizer.load()
         busy, seen = 0, None

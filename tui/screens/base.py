@@ -24,6 +24,7 @@ class Base(Screen[T]):
 
     def __init__(self) -> None:
         super().__init__()
+        self._painted = False
         self.on_resize()  # now, because Textual's own breakpoints would style every widget twice
 
     def on_resize(self) -> None:
@@ -34,8 +35,14 @@ class Base(Screen[T]):
         """While the app starts, Textual renders a whole frame only to drop it. Left dirty, it is drawn next time."""
         if self.host_app._batch_count:  # pyright: ignore[reportPrivateUsage]
             self.refresh()
-        else:
-            super()._compositor_refresh()
+            return
+        super()._compositor_refresh()
+        if not self._painted:
+            self._painted = True
+            self.first_painted()
+
+    def first_painted(self) -> None:
+        """The moment to start work that would have delayed the first frame."""
 
     @property
     def host_app(self) -> App[object]:

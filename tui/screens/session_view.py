@@ -1,5 +1,6 @@
 """The session screen's panes, and how an update from the feed reaches them."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from ..feed import Feed, Update, Want
 from ..view import Scope
 from .base import Base
 
+_MOST_HELD_SECONDS = 0.12
 _KEYS = (
     *(("c", "compact"), ("h", "handoff"), ("/", "search"), ("l", "lost"), ("b", "bring back"), ("s", "sessions")),
     *(("n", "notes"), ("f", "follow"), ("g", "go to"), ("v", "in context"), ("[", "step back"), ("x", "export")),
@@ -47,7 +49,7 @@ class SessionView(Base[None]):
         self.feed = Feed(path, config_file, override, lambda news: self.post_message(self.Fed(news)))
         self.latest: Update | None = None
         self.want = Want()
-        self._banner_lines = 0
+        self._banner_lines, self._paint_held = 0, ExitStack()
         self.marked: set[int] = set()
         self.trail: list[tuple[Scope, int | None, bool]] = []
         """Where Escape leads back to: (scope, row, following)."""
@@ -72,9 +74,15 @@ class SessionView(Base[None]):
             set_titles(pane, title)
         self.headline.show(lambda _: [[(" ctxtop  ", "accent bold"), (str(self.path), "muted")]])
         self._show_progress(0)
-        self.call_after_refresh(self.feed.start)
+
+    def first_painted(self) -> None:
+        """Textual would paint the empty screen twice more while the feed wants the processor."""
+        self._paint_held.enter_context(self.host_app.batch_update())
+        self.set_timer(_MOST_HELD_SECONDS, self._paint_held.close)
+        self.feed.start()
 
     def on_unmount(self) -> None:
+        self._paint_held.close()
         if self.want.scope.search:
             self.want.scope.search.cancelled = True
         self.feed.stop()
@@ -96,6 +104,7 @@ class SessionView(Base[None]):
     @on(Fed)
     def _fed(self, event: Fed) -> None:
         event.stop()
+        self._paint_held.close()
         if isinstance(event.news, Update):
             self._show(event.news)
         elif isinstance(event.news, BadInput):
