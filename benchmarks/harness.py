@@ -93,9 +93,9 @@ class Terminal:
 
     def painted(self, pattern, patience=120):
         """When output since the last mark first matched."""
-        seen, at, pattern = b"", 0, re.compile(pattern.encode())
+        seen, at, pattern, deadline = b"", 0, re.compile(pattern.encode()), time.monotonic() + patience
         with self.arrived:
-            while self.arrived.wait_for(lambda: at < len(self.chunks), patience):  # noqa: B023
+            while self.arrived.wait_for(lambda: at < len(self.chunks), deadline - time.monotonic()):  # noqa: B023
                 moment, data = self.chunks[at]
                 seen, at = seen[-2000:] + data, at + 1
                 if pattern.search(seen):

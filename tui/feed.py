@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,11 +21,12 @@ from ..engine.text import plural, short
 from ..engine.tokens import tokenizer
 from ..engine.watch import Watch
 from ..widgets.entries import Event, Ledger
-from .view import Reading, Scope, describe_row, listed_rows, read
+from .view import Reading, Scope, describe_row, listed_rows, preview, read
 
 _LOOK_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.04
 _COUNTING_SECONDS = 0.02
+_READING_SECONDS = 0.03
 _CALM_INTERVAL, _FLOOD_INTERVAL = 0.04, 0.12
 """A busy log is redrawn no more often than this, so that keys keep their turn."""
 _FLOOD_UPDATES = 4
@@ -89,6 +91,8 @@ class Feed:
         self._live, self._control, self._looked, self._trouble = False, ChannelState(""), 0.0, ""
         self._closed: tuple[object, list[WindowView]] = (None, [])
         self._reading: tuple[object, Reading | None] = (None, None)
+        self._moment: object = None
+        self._previews: dict[int, str] = {}
         self._announced: tuple[int, set[int], int] | None = None
 
     def start(self) -> None:
@@ -137,18 +141,20 @@ class Feed:
             while not self._stopping and threading.main_thread().is_alive():
                 woken = self._wake.wait(_LOOK_SECONDS)
                 self._wake.clear()
+                asked, began = self._asked.is_set(), time.monotonic()
                 self._asked.clear()
-                began = time.monotonic()
                 with self.follower.lock:
-                    alerts = self._look()
+                    alerts = self._look(hurried=asked)
                     before, seen = seen, self._seen()
-                    if woken or seen != before:
+                    if changed := woken or seen != before:
                         self._publish(alerts)
-                        self._count()
                 if watch.folder != self.follower.log.source.path.resolve().parent:
                     watch.close()
                     watch = Watch(self.follower.log.source.path, self._wake.set)
                 busy = busy + 1 if self._rest(began, busy) else 0
+                if changed and not self._asked.is_set():  # after the rest, in which the screen has been painted
+                    with self.follower.lock:
+                        self._count()
         finally:
             watch.close()
             self.follower.log.save()
@@ -174,8 +180,9 @@ class Feed:
             tokenizer.ready,
         )
 
-    def _look(self) -> list[Alert]:
-        follower, thorough = self.follower, time.monotonic() - self._looked >= _LOOK_SECONDS
+    def _look(self, *, hurried: bool = False) -> list[Alert]:
+        """Looking at the host's locks can take a dozen milliseconds, so it is put off while a key is waiting."""
+        follower, thorough = self.follower, time.monotonic() - self._looked >= _LOOK_SECONDS * (3 if hurried else 1)
         if thorough or not self._trouble:
             try:
                 follower.refresh(self._progress, relocate=thorough)
@@ -194,12 +201,14 @@ class Feed:
         return []
 
     def _count(self) -> None:
-        """Count the surface's tokens a slice at a time, between updates."""
+        """Count tokens between updates: the lines on screen until a key comes, then a slice of the surface."""
         sizes, last = self.follower.sizes, self._last
         if last and last.log is sizes.log:
+            lines = [row for row in self._previews if last.events[row].state != "log-only"]
+            sizes.count(takewhile(lambda _: not self._asked.is_set(), lines), 5 * _COUNTING_SECONDS)
             finished = sizes.count_surface(last.snapshot.surface, _COUNTING_SECONDS)
             changed = sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition
-            if changed or not finished:
+            if changed or not finished or any(sizes.of(row) != last.events[row].tokens for row in lines):
                 self._wake.set()
 
     def _news(self) -> Iterator[Alert]:
@@ -228,13 +237,17 @@ class Feed:
             )
 
     def _snapshot(self, at: int | None) -> Snapshot:
+        """Taken anew only if something changed, because most keys change nothing in it."""
         follower = self.follower
-        gauge = follower.gauge()
+        if self._last and follower.log is self._last.log and at is None:
+            follower.sizes.count(follower.log.session.surface[-4:])
+        moment = (self._seen(), at, follower.sizes.counted)
+        if self._last and moment == self._moment:
+            return self._last.snapshot
+        gauge, self._moment = follower.gauge(), moment
         basis = (follower.log, gauge.config, gauge.policy, gauge.size(follower.log.session.last_row))
         if basis != self._closed[0]:
             self._closed = (basis, [])
-        if self._last and follower.log is self._last.log and at is None:
-            follower.sizes.count(follower.log.session.surface[-4:])
         return take(gauge, follower.sizes, self._live, at, self._closed[1])
 
     def _read(self, row: int | None, want: Want) -> Reading | None:
@@ -259,7 +272,9 @@ class Feed:
             cursor = rows.index(row) if row is not None and row in rows else 0
         if cursor is not None:
             row, top = rows[cursor] if rows else None, cursor - want.height * (2 if want.follow else 1) // 2
-        near = rows[max(0, top - _MARGIN) : max(0, top) + want.height + _MARGIN]
+        places = range(len(rows))[max(0, top - _MARGIN) : max(0, top) + want.height + _MARGIN]
+        middle = min(max(0, top), len(rows) - want.height) + want.height // 2
+        near = [rows[at] for at in sorted(places, key=lambda at: abs(at - middle))]
         first = len(snapshot.anchors) - _MARGIN if want.anchors_top is None else want.anchors_top - _MARGIN // 2
         anchors = enumerate(snapshot.anchors[max(0, first) :][: 2 * _MARGIN], max(0, first))
         config = follower.config_file  # its whole path would push the reason off a narrow screen
@@ -273,7 +288,7 @@ class Feed:
             rows,
             want.scope.title(snapshot, len(rows)),
             cursor,
-            {item: self._event(item, want.scope) for item in near},
+            self._events(near, want.scope),
             {at: self._ledger(at, each) for at, each in anchors},
             self._read(row, want),
             list(filter(None, troubles)),
@@ -283,15 +298,20 @@ class Feed:
             self._last = update
             self._post(update)
 
-    def _event(self, row: int, scope: Scope) -> Event:
-        """Text does not change, so a line that was shown last time only needs its state checked."""
-        last, follower = self._last, self.follower
-        same = last and last.log is follower.log and last.want.scope.search is scope.search
-        known = last.events.get(row) if last and same else None
-        if known is None or last is None or last.snapshot.counted != tokenizer.ready:
-            return describe_row(follower, row, scope)
-        session = follower.log.session
-        return known._replace(state=session.state(row), hidden_by=session.hidden_by(row))
+    def _events(self, rows: list[int], scope: Scope) -> dict[int, Event]:
+        """The history's lines, the most wanted first. What there is no time to read follows later."""
+        follower, log = self.follower, self.follower.log
+        known = self._previews if self._last and self._last.log is log else {}
+        self._previews, deadline = (
+            {row: known[row] for row in rows if row in known},
+            time.monotonic() + _READING_SECONDS,
+        )
+        for row in rows:
+            if row not in self._previews and time.monotonic() < deadline:
+                self._previews[row] = preview(log, row)
+        if len(self._previews) < len(rows):
+            self._wake.set()
+        return {row: describe_row(follower, row, scope, self._previews.get(row)) for row in rows}
 
     def _ledger(self, index: int, anchor: Anchor) -> Ledger:
         last, session = self._last, self.follower.log.session

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..engine.errors import BadInput
 from ..engine.follower import Follower
+from ..engine.log import Log
 from ..engine.recall.export import heading
 from ..engine.recall.query import Hit, Query
 from ..engine.session import Fate, Session
@@ -86,15 +87,19 @@ def listed_rows(follower: Follower, scope: Scope, snapshot: Snapshot) -> Sequenc
     return sorted(rows, key=follower.sizes.of, reverse=True) if scope.by_size else rows
 
 
-def describe_row(follower: Follower, row: int, scope: Scope) -> Event:
-    log, session = follower.log, follower.log.session
-    state, role = session.state(row), session.role(row)
-    follower.sizes.count([row] if state != "log-only" else [])
-    if hit := scope.search.hits.get(row) if scope.search else None:
-        return Event(session.name(row), role, state, session.hidden_by(row), follower.sizes.of(row), *hit[1:])
+def describe_row(follower: Follower, row: int, scope: Scope, text: str | None) -> Event:
+    """Reads nothing. `text` is the row's preview, or None while it has not been read."""
+    session = follower.log.session
+    hit = scope.search.hits.get(row) if scope.search else None
+    said = (hit.excerpt, hit.span) if hit else ("…" if text is None else text, None)
+    return Event(
+        session.name(row), session.role(row), session.state(row), session.hidden_by(row), follower.sizes.of(row), *said
+    )
+
+
+def preview(log: Log, row: int) -> str:
     message = log.message(row)
-    text = f"{message.event}  {message.preview(120)}" if state == "log-only" else message.preview()
-    return Event(session.name(row), role, state, session.hidden_by(row), follower.sizes.of(row), text)
+    return f"{message.event}  {message.preview(120)}" if log.session.fate[row] == Fate.LOG_ONLY else message.preview()
 
 
 class Reading(NamedTuple):

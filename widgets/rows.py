@@ -82,9 +82,10 @@ class Rows(Scroller):
 
     def place(self, index: int) -> None:
         self.cursor = max(0, min(index, self.count - 1))
-        top = min(
-            max(self.top, self.cursor - self.lines_in_view + 1), self.cursor, max(0, self.count - self.lines_in_view)
-        )
+        lines = self.lines_in_view
+        nearest = min(max(self.top, self.cursor - lines + 1), self.cursor)
+        top = nearest if abs(nearest - self.top) <= lines else self.cursor - lines // 2  # a far jump lands mid-pane
+        top = max(0, min(top, self.count - lines))
         if top != self.top:
             self.jump(top)
         else:

@@ -77,14 +77,16 @@ class Base(Screen[T]):
 
         threading.Thread(target=run, daemon=True).start()
 
-    async def open_field(self, placeholder: str) -> None:
-        """The one-line field above the keys. It is made on first use, to spare the first frame."""
+    async def open_field(self, placeholder: str, *, clear: bool = False) -> None:
+        """The one-line field at the bottom. It is made on first use, to spare the first frame."""
         from textual.widgets import Input
 
         if not self.query("#find"):
             await self.mount(Input(id="find", compact=True), before="KeyBar")
         field = self.query_one("#find", Input)
         field.placeholder, field.display = placeholder, True
+        if clear:
+            field.clear()
         self.set_focus(field)
 
     def close_field(self) -> bool:

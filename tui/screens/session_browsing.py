@@ -1,6 +1,7 @@
 """The session screen's actions that only read."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,10 +31,12 @@ class SessionBrowsing(SessionView):
     def __init__(self, path: Path, config_file: ConfigFile, override: int | None) -> None:
         super().__init__(path, config_file, override)
         self._regex = False
+        self._answered: Callable[[str], None] = self._search
 
     def look(self, scope: Scope, row: int | None = None, *, follow: bool = False, remember: bool = True) -> None:
         if remember:
             self.trail.append((self.want.scope, self.row, self.want.follow))
+        self.hold_paint()
         self.ask(scope=scope, row=row, follow=follow, seek=self.want.seek + 1)
 
     def show_row(self, row: int, highlight: str = "") -> None:
@@ -118,15 +121,23 @@ class SessionBrowsing(SessionView):
             row = replacement(self.latest.log.session, self.row)
             return self.complain("Nothing has replaced this.") if row is None else self.show_row(row)
 
+    async def _prompt(self, placeholder: str, answered: Callable[[str], None]) -> None:
+        """The last search stays in the field until the field is used for something else."""
+        same, self._answered = answered == self._answered == self._search, answered
+        await self.open_field(placeholder, clear=not same)
+
+    def on_input_submitted(self, event: "Input.Submitted") -> None:
+        self.action_back()
+        if self.has_class("-zoomed"):
+            self.action_zoom()
+        if event.value:
+            self._answered(event.value)
+
     async def action_go_to(self) -> None:
-        from .dialogs import Ask
+        await self._prompt("Go to a seq such as 402, an anchor such as T3, or a window such as W2", self._go_to)
 
-        await self.host_app.push_screen(
-            Ask("Go to", "A seq such as 402, an anchor such as T3, or a window such as W2."), self._go_to
-        )
-
-    def _go_to(self, name: str | None) -> None:
-        if not name or not self.latest:
+    def _go_to(self, typed: str) -> None:
+        if not (name := typed.strip()) or not self.latest:
             return
         session = self.latest.log.session
         try:
@@ -165,22 +176,19 @@ class SessionBrowsing(SessionView):
     # Search
 
     async def action_search(self) -> None:
-        await self.open_field(f"Search, {'by regex' if self._regex else 'literally'} (ctrl+r switches)")
+        await self._prompt(f"Search, {'by regex' if self._regex else 'literally'} (ctrl+r switches)", self._search)
 
     async def action_toggle_regex(self) -> None:
         self._regex = not self._regex
         await self.action_search()
         self.say(f"Searching {'by regular expression' if self._regex else 'literally'}.")
 
-    def on_input_submitted(self, event: "Input.Submitted") -> None:
-        self.action_back()
-        if self.has_class("-zoomed"):
-            self.action_zoom()
-        if not event.value or not self.latest:
+    def _search(self, text: str) -> None:
+        if not self.latest:
             return
         if earlier := self.want.scope.search:
             earlier.cancelled = True
-        running, log = Search(Query(event.value, self._regex)), self.latest.log
+        running, log = Search(Query(text, self._regex)), self.latest.log
         self.look(Scope(search=running), remember=earlier is None)
 
         def run() -> None:

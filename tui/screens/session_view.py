@@ -76,10 +76,13 @@ class SessionView(Base[None]):
         self._show_progress(0)
 
     def first_painted(self) -> None:
-        """Textual would paint the empty screen twice more while the feed wants the processor."""
+        self.hold_paint()
+        self.feed.start()
+
+    def hold_paint(self) -> None:
+        """Until the feed answers. Painting what is about to be replaced would only take the processor from it."""
         self._paint_held.enter_context(self.host_app.batch_update())
         self.set_timer(_MOST_HELD_SECONDS, self._paint_held.close)
-        self.feed.start()
 
     def on_unmount(self) -> None:
         self._paint_held.close()
