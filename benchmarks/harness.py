@@ -39,6 +39,12 @@ def seconds(command, before=lambda: None, runs=3):
     return median(times)
 
 
+def taking_turns(measures, rounds):
+    """The median of each, measured in turn, so that a slow spell of the machine falls on all alike."""
+    runs = [[measure() for measure in measures] for _ in range(rounds)]
+    return [median(times) for times in zip(*runs, strict=True)]
+
+
 def p95(values):
     return sorted(values)[int(len(values) * 0.95)]
 

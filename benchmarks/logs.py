@@ -5,10 +5,13 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
+from zstandard import ZstdCompressor, ZstdDecompressor
+
 from support.dsh_log import DshLog, pack
 from support.other_logs import ClaudeLog, CodexLog, PiLog
 
 NEEDLE = "NEEDLE-7f3a9c51"
+ONE_FRAME = "dsh, migrated into one frame"
 WORDS = ["金额", "舍入", "税率", "订单", "库存", "缓存", "测试", "发票", "接口", "配置"]
 
 
@@ -57,6 +60,7 @@ class StreamingLog(DshLog):
 MAKERS = {
     "dsh": StreamingLog,
     "dsh format 0": lambda: StreamingLog(version=0),
+    ONE_FRAME: StreamingLog,
     "codex": CodexLog,
     "omp": PiLog,
     "claude-code": ClaudeLog,
@@ -86,4 +90,12 @@ def write(home, host, megabytes, seed=1):
                 file.writelines(map(pack, plain))
         else:
             size = (path := made.write(home)).stat().st_size
+    if host == ONE_FRAME:
+        framed = path.rename(path.with_name("framed"))
+        with (
+            ZstdDecompressor().stream_reader(framed.open("rb"), read_across_frames=True) as rows,
+            path.open("wb") as file,
+        ):
+            ZstdCompressor(write_checksum=True).copy_stream(rows, file)
+        framed.unlink()
     return path

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 from random import Random
@@ -19,7 +20,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
-from harness import CTXTOP, Terminal, isolate, p95, peak_megabytes, seconds, table
+from harness import CTXTOP, Terminal, isolate, p95, peak_megabytes, seconds, table, taking_turns
 
 # isort: split
 import logs
@@ -82,29 +83,54 @@ class Appender:
             )
 
 
-def dsh_resume(home, path):
-    with Rig(home, home / "native") as rig:
-        dsh = rig.sdk()
-        began = time.perf_counter()
-        dsh.rpc("session/resume", sessionId=path.parent.name)
-        return time.perf_counter() - began
+def dsh_resume(path):
+    """On a copy in a new home, since a resume appends to the log."""
+    with TemporaryDirectory(dir=Path.home()) as folder:
+        home = Path(folder)
+        shutil.copytree(path.parent, home / ".dsh/sessions" / Path(*path.parts[-3:-1]))
+        os.sync()
+        with Rig(home, Path.home() / "native") as rig:
+            dsh = rig.sdk()
+            began = time.perf_counter()
+            dsh.rpc("session/resume", sessionId=path.parent.name)
+            return time.perf_counter() - began
 
 
-def command_line(path, needle, resume):
-    status, name = [CTXTOP, "status", path], shlex.quote(str(path))
-    floor, cold = seconds(["zstd", "-q", "--no-asyncio", "-t", path]), seconds(status, forget)
+def command_line(path, needle):
+    status, length = [CTXTOP, "status", path], path.stat().st_size
+
+    def after_growth():
+        grower = Appender(path)
+        taken = seconds(status, lambda: [grower.say("grown " * 200) for _ in range(20)])
+        os.truncate(path, length)
+        return taken
+
+    resume, floor, cold, cached, grown = taking_turns(
+        [
+            lambda: dsh_resume(path),
+            lambda: seconds(["zstd", "-q", "--no-asyncio", "-t", path], runs=1),
+            lambda: seconds(status, forget, runs=1),
+            lambda: seconds(status),
+            after_growth,
+        ],
+        3,
+    )
     yield "`zstd --no-asyncio -t`", f"{floor:.2f} s"
     yield "`status`, no cache; against zstd", against(cold, floor)
     yield "DSH's `session/resume`", f"{resume:.2f} s"
     yield "`status`, no cache; against DSH", against(cold, resume, True)
-    yield "`status`, cached; against DSH", against(seconds(status, runs=5), resume, True)
-    grower = Appender(path)
-    grown = seconds(status, lambda: [grower.say("grown " * 200) for _ in range(20)], 5)
+    yield "`status`, cached; against DSH", against(cached, resume, True)
     yield "`status`, cached, after growth", against(grown, resume, True)
-    grep = seconds(f"zstd --no-asyncio -dc {name} | rg -F {shlex.quote(needle)}")
+    seconds(status, runs=1)  # to cache the index again
+    searches = [
+        f"zstd --no-asyncio -dc {shlex.quote(str(path))} | rg -F {shlex.quote(needle)}",
+        [CTXTOP, "search", needle, path],
+        [CTXTOP, "search", needle.lower(), path],
+    ]
+    grep, exact, any_case = taking_turns([partial(seconds, search, runs=1) for search in searches], 5)
     yield "`zstd --no-asyncio -dc \\| rg -F`", f"{grep:.2f} s"
-    yield "`search`, cached; against rg", against(seconds([CTXTOP, "search", needle, path]), grep, True)
-    yield "`search`, any case", against(seconds([CTXTOP, "search", needle.lower(), path]), grep, True)
+    yield "`search`, cached; against rg", against(exact, grep, True)
+    yield "`search`, any case", against(any_case, grep, True)
     yield "`lost`, cached", f"{seconds([CTXTOP, 'lost', path]):.2f} s"
     forget()
     process = subprocess.Popen(status, stdout=subprocess.DEVNULL)
@@ -143,7 +169,7 @@ def start_up(path):
 
     runs = [
         [*frames([sys.executable, "-c", BARE_APP], "first frame"), *frames([CTXTOP, path], "quit", "following")]
-        for _ in range(7)
+        for _ in range(11)
     ]
     bare, first, full = map(median, zip(*runs, strict=True))
     yield "a bare Textual app's first frame", f"{bare:.2f} s"
@@ -187,6 +213,20 @@ def live_app(path, needle):
         yield "step back, key to paint, p95", milliseconds(p95(steps))
         terminal.press("\x1b")  # back to the present
         time.sleep(0.5)
+
+        def go_to(seq):
+            terminal.mark()
+            terminal.press("g")
+            terminal.painted("Go to a seq")
+            terminal.press(str(seq))
+            terminal.painted(str(seq))
+            time.sleep(0.2)  # a person's pace
+            return latency(lambda: terminal.press("\r"), rf"#{seq} [\w/]+ · ")
+
+        jumps = [go_to(seq) for seq in random.sample(range(follow(path).log.session.events), 40)]
+        yield "go to any seq, key to paint", f"median {milliseconds(median(jumps))}, p95 {milliseconds(p95(jumps))}"
+        terminal.press("f")
+        time.sleep(0.5)
         terminal.press("\x1b[Z\x1b[Z")  # to the list of windows, while the history follows
         stop = threading.Event()
 
@@ -209,12 +249,8 @@ def dsh_column(work, megabytes, given, needle):
         shutil.copytree(given.parent, path.parent)
     else:
         path = logs.write(home, "dsh", megabytes)
-    length = path.stat().st_size
-    resume = dsh_resume(home, path)
-    os.truncate(path, length)
-    column = dict(
-        [*command_line(path, needle, resume), *in_process(path, needle), *start_up(path), *live_app(path, needle)]
-    )
+    os.sync()  # writing it back would take a core from the first measurements
+    column = dict([*command_line(path, needle), *in_process(path, needle), *start_up(path), *live_app(path, needle)])
     shutil.rmtree(home)
     return column
 
@@ -232,6 +268,7 @@ def hosts(work, options):
     def row(host):
         isolate(home := work / "host")
         path = logs.write(home, host, max(options.mb) / 2)
+        os.sync()
         status = [CTXTOP, "status", path]
         times = [seconds(status, forget), seconds(status), seconds([CTXTOP, "search", logs.NEEDLE, path])]
         forget()
@@ -266,8 +303,7 @@ def step_time(home, config):
 
 def control(work, options):
     configs = (None, "", 'strategy = "handoff"')
-    runs = [[step_time(work / "control", config) for config in configs] for _ in range(5)]
-    plain, *others = map(median, zip(*runs, strict=True))
+    plain, *others = taking_turns([partial(step_time, work / "control", config) for config in configs], 5)
     isolate(home := work / "control")
     with Rig(home, work / "native") as rig:
         rig.install()

@@ -27,7 +27,7 @@ _LOOK_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.04
 _COUNTING_SECONDS = 0.02
 _READING_SECONDS = 0.03
-_CALM_INTERVAL, _FLOOD_INTERVAL = 0.04, 0.12
+_CALM_INTERVAL, _FLOOD_INTERVAL, _FLOOD_AND_KEYS_INTERVAL = 0.04, 0.12, 0.25
 """A busy log is redrawn no more often than this, so that keys keep their turn."""
 _FLOOD_UPDATES = 4
 _MARGIN = 16
@@ -83,7 +83,7 @@ class Feed:
         post: Callable[[Update | float | BadInput], object],
     ) -> None:
         self.follower: Follower
-        self.want = Want()
+        self.want, self.last_key = Want(), 0.0
         self._opening, self._post = (path, config_file, override), post
         self._wake, self._asked, self._stopping = threading.Event(), threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="feed")
@@ -161,7 +161,8 @@ class Feed:
 
     def _rest(self, began: float, busy: int) -> bool:
         """Hold the next update back unless the operator asks for it. True if one is due already."""
-        interval = _FLOOD_INTERVAL if busy >= _FLOOD_UPDATES else _CALM_INTERVAL
+        flooded = _FLOOD_AND_KEYS_INTERVAL if began - self.last_key < 1 else _FLOOD_INTERVAL
+        interval = flooded if busy >= _FLOOD_UPDATES else _CALM_INTERVAL
         self._asked.wait(began + interval - time.monotonic())
         return self._wake.is_set() and not self._asked.is_set()
 

@@ -1,6 +1,6 @@
 """The one way that text reaches the screen: as inert text in a named style, never as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -52,6 +53,16 @@ def _style(names: str, dark: bool, base: Style) -> Style:
 
 def app_of(widget: Widget) -> "App[object]":
     return cast("App[object]", widget.app)  # pyright: ignore[reportUnknownMemberType]
+
+
+class Inked(Widget):
+    """A widget that is drawn with ink alone."""
+
+    ALLOW_SELECT = False
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Ink has no ANSI colours to convert, and looking for them takes a tenth of a repaint."""
+        return [each for each in super().get_line_filters() if not isinstance(each, ANSIToTruecolor)]
 
 
 def width_of(ink: Ink) -> int:

@@ -5,15 +5,12 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
-from textual.widget import Widget
 
-from .ink import Brush, Ink, app_of, width_of
+from .ink import Brush, Ink, Inked, app_of, width_of
 
 
-class Lines(Widget):
+class Lines(Inked):
     """Shows what `draw(width)` gives, and repaints only the lines that differ from last time."""
-
-    ALLOW_SELECT = False
 
     def __init__(self, draw: Callable[[int], list[Ink]] = lambda _: [], id: str | None = None) -> None:
         super().__init__(id=id)

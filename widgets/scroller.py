@@ -8,11 +8,10 @@ from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from .ink import Brush
+from .ink import Brush, Inked
 
 
-class Scroller(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
+class Scroller(ScrollView, Inked, can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),

@@ -1,5 +1,6 @@
 """The session screen's panes, and how an update from the feed reaches them."""
 
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,9 @@ class SessionView(Base[None]):
         if self.want.scope.search:
             self.want.scope.search.cancelled = True
         self.feed.stop()
+
+    def on_key(self) -> None:
+        self.feed.last_key = time.monotonic()
 
     def ask(self, **changed: Any) -> None:
         want = replace(self.want, **changed)
