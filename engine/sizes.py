@@ -29,11 +29,6 @@ class Sizes:
         self.exact = False
         """Whether the counts are tiktoken's."""
 
-    @property
-    def counted(self) -> tuple[int, bool]:
-        """Changes whenever a count does."""
-        return len(self._counted), self.exact
-
     def of(self, row: int) -> int:
         return self._counted.get(row) or self.log.session.table.tokens[row]
 

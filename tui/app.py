@@ -89,7 +89,7 @@ class Ctxtop(App[str]):
     def on_ready(self) -> None:
         if not self.is_headless:  # short, frequent collections of what is new, so that none is felt
             gc.freeze()
-            gc.set_threshold(10_000, 20, 50)
+            gc.set_threshold(10_000, 3, 300)
 
     def on_unmount(self) -> None:
         self._lookout.stop()

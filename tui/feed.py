@@ -26,7 +26,7 @@ from .view import Reading, Scope, describe_row, listed_rows, preview, read
 _LOOK_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.04
 _COUNTING_SECONDS = 0.02
-_READING_SECONDS = 0.03
+_IN_VIEW_SECONDS, _MARGIN_SECONDS = 0.03, 0.003
 _CALM_INTERVAL, _FLOOD_INTERVAL, _FLOOD_AND_KEYS_INTERVAL = 0.04, 0.12, 0.25
 """A busy log is redrawn no more often than this, so that keys keep their turn."""
 _FLOOD_UPDATES = 4
@@ -209,6 +209,8 @@ class Feed:
             sizes.count(takewhile(lambda _: not self._asked.is_set(), lines), 5 * _COUNTING_SECONDS)
             finished = sizes.count_surface(last.snapshot.surface, _COUNTING_SECONDS)
             changed = sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition
+            if changed:
+                self._moment = None
             if changed or not finished or any(sizes.of(row) != last.events[row].tokens for row in lines):
                 self._wake.set()
 
@@ -242,7 +244,7 @@ class Feed:
         follower = self.follower
         if self._last and follower.log is self._last.log and at is None:
             follower.sizes.count(follower.log.session.surface[-4:])
-        moment = (self._seen(), at, follower.sizes.counted)
+        moment = (self._seen(), at, follower.sizes.exact)
         if self._last and moment == self._moment:
             return self._last.snapshot
         gauge, self._moment = follower.gauge(), moment
@@ -289,7 +291,7 @@ class Feed:
             rows,
             want.scope.title(snapshot, len(rows)),
             cursor,
-            self._events(near, want.scope),
+            self._events(near, want),
             {at: self._ledger(at, each) for at, each in anchors},
             self._read(row, want),
             list(filter(None, troubles)),
@@ -299,20 +301,18 @@ class Feed:
             self._last = update
             self._post(update)
 
-    def _events(self, rows: list[int], scope: Scope) -> dict[int, Event]:
-        """The history's lines, the most wanted first. What there is no time to read follows later."""
-        follower, log = self.follower, self.follower.log
+    def _events(self, rows: list[int], want: Want) -> dict[int, Event]:
+        """The history's lines, those in view first. What there is no time to read follows later."""
+        follower, log, began = self.follower, self.follower.log, time.monotonic()
         known = self._previews if self._last and self._last.log is log else {}
-        self._previews, deadline = (
-            {row: known[row] for row in rows if row in known},
-            time.monotonic() + _READING_SECONDS,
-        )
-        for row in rows:
-            if row not in self._previews and time.monotonic() < deadline:
+        self._previews = {row: known[row] for row in rows if row in known}
+        for rank, row in enumerate(rows):
+            seconds = _IN_VIEW_SECONDS if rank <= want.height + 1 else _MARGIN_SECONDS
+            if row not in self._previews and time.monotonic() - began < seconds:
                 self._previews[row] = preview(log, row)
         if len(self._previews) < len(rows):
             self._wake.set()
-        return {row: describe_row(follower, row, scope, self._previews.get(row)) for row in rows}
+        return {row: describe_row(follower, row, want.scope, self._previews.get(row)) for row in rows}
 
     def _ledger(self, index: int, anchor: Anchor) -> Ledger:
         last, session = self._last, self.follower.log.session
