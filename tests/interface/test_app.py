@@ -183,7 +183,7 @@ async def test_a_long_log_has_the_same_widgets_and_the_ui_thread_reads_nothing(h
     readers, raw = set(), Log.raw
     monkeypatch.setattr(Log, "raw", lambda *given: (readers.add(threading.current_thread()), raw(*given))[1])
     counts = []
-    for steps in (3, 4000):
+    for steps in (20, 80_000):
         made = DshLog(f"session-{steps}")
         made.user("The very first request.")
         for number in range(steps):
@@ -193,7 +193,31 @@ async def test_a_long_log_has_the_same_widgets_and_the_ui_thread_reads_nothing(h
             await app.press("home", "down")
             await app.sees("#5 user", "result 2")
             counts.append(len(app.app.screen.query("*")))
-    assert counts[0] == counts[1] and threading.main_thread() not in readers
+    assert made.seq > 400_000 and counts[0] == counts[1] and threading.main_thread() not in readers
+
+
+async def test_lines_that_there_is_no_time_to_read_follow_later(home, monkeypatch):
+    slow, raw = threading.Event(), Log.raw
+    monkeypatch.setattr(Log, "raw", lambda *given: (slow.wait(0.02), raw(*given))[1])
+    made = DshLog()
+    made.user("Go.")
+    for number in range(200):
+        made.tool(f"result {number}.", usage=5000)
+    async with running(made.write(home)) as app:
+        await app.press("home")
+        await app.sees(*(f"result {number}." for number in range(12)))
+
+
+async def test_go_to_lands_mid_pane_and_does_not_inherit_a_search(home):
+    made = DshLog()
+    made.user("Go.")
+    seqs = [made.tool(f"result {number}.", usage=5000) for number in range(200)]
+    async with running(made.write(home)) as app:
+        await app.press("slash")
+        await app.type("result 7.")
+        await app.sees("1 hit")
+        await app.go_to(seqs[100])
+        await app.sees(f"#{seqs[100]} result · in context", "result 95.", "result 105.", "q quit")
 
 
 async def test_the_log_is_cut_replaced_and_deleted(home):

@@ -291,6 +291,23 @@ def test_a_zip_bomb_and_a_frame_that_lies_about_its_size(home, tmp_path, monkeyp
     assert "damaged zstd frame" in capped(200, "status", path).out
 
 
+def test_the_limit_on_rows(home, monkeypatch):
+    path = (made := story()).write(home)
+    monkeypatch.setattr("ctxtop.engine.log.ROWS", made.seq)
+    assert Log.open(path).session.events == made.seq
+    made.reply()
+    with pytest.raises(BadInput, match=r"more than the limit of \d+ rows"):
+        Log.open(made.write(home))
+
+
+@every_plain_host
+def test_nesting_within_the_limit_is_read(home, make):
+    path = small(make).write(home)
+    *rows, last = path.read_bytes().splitlines(True)
+    path.write_bytes(b"".join(rows) + b'{"deep":' + b"[" * 900 + b"]" * 900 + b"," + last[1:])
+    assert ctxtop_json("status", path)["problems"] == [] and "最后" in ctxtop("read", path, "all", "--events").out
+
+
 def test_a_closed_pipe_is_no_error(home):
     made = story()
     made.tool(bulk("long", 50_000))

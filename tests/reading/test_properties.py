@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -23,9 +25,9 @@ from ctxtop.engine.recall.loss import lost_by
 from ctxtop.engine.recall.query import Query
 from ctxtop.engine.recall.search import hits
 from ctxtop.engine.snapshot import anchor_json, shadowed_runs, take
-from ctxtop.engine.storage import cache
+from ctxtop.engine.storage import cache, workers
 from support.any_log import PLAIN, every_host, every_plain_host
-from support.common import SHARED, ctxtop_json, texts
+from support.common import SHARED, ctxtop, ctxtop_json, json_lines, texts
 from support.dsh_log import DshLog, bulk, line, story
 from support.other_logs import PiLog
 
@@ -165,6 +167,26 @@ def test_helper_processes_give_the_same_answers(home, make, monkeypatch):
         monkeypatch.setattr(f"ctxtop.engine.{name}", value)
     log = Log.open(path)
     assert log.session == alone.session and list(hits(log, Query("7 line 3"))) == expected != []
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_command_on_a_log_long_enough_for_helpers_agrees_with_one_process(home, monkeypatch, compressed):
+    made, random = DshLog(), Random(1)
+    for number in range(300):
+        made.user(f"Request {number}.")
+        made.tool(random.randbytes(random.choice([100, 9000, 150_000])).hex() + f" mark-{number}", usage=5000)
+        if number % 20 == 0:
+            made.compact()
+    path = made.write(home, compressed)
+    assert path.stat().st_size > log_module.PARALLEL_FROM
+    status, found = ctxtop_json("status", path), json_lines(ctxtop("search", "mark-2", path, "--json").out)
+    cached = Log.open(path).session
+    shutil.rmtree(cache.folder())
+    monkeypatch.setattr(workers, "MOST_WORKERS", 1)
+    log = Log.open(path)
+    assert log.session == cached and status["visible"] == made.surface and not status["problems"]
+    assert [hit["seq"] for hit in found] == log.session.seqs([hit.row for hit in hits(log, Query("mark-2"))])
+    assert len(found) == 111
 
 
 @pytest.mark.parametrize("harm", ["flip", "cut", "empty", "edit the log", "edit and grow the log"])
