@@ -40,18 +40,24 @@ def _spawn(stack: ExitStack, job: Job[T], arguments: Arguments) -> IO[bytes]:
     return worker.stdout
 
 
+def _end(pid: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):  # reaped already, if we were started with SIGCHLD ignored
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+
+
 def _fork(stack: ExitStack, job: Job[T], arguments: Arguments) -> IO[bytes]:
     ours, theirs = os.pipe()
     if not (pid := os.fork()):
         try:
             os.dup2(theirs, 1)
-            os.closerange(2, os.sysconf("SC_OPEN_MAX"))  # a lock or a pipe must not outlive its owner here
+            # Neither a lock nor another helper's pipe may outlive its owner here.
+            os.closerange(2, 1 + max(map(int, os.listdir("/proc/self/fd"))))
             _work(job, arguments, open(1, "wb"))  # noqa: SIM115
         finally:
             os._exit(0)
     os.close(theirs)
-    stack.callback(os.waitpid, pid, 0)
-    stack.callback(os.kill, pid, signal.SIGKILL)
+    stack.callback(_end, pid)
     return stack.enter_context(open(ours, "rb"))
 
 
@@ -98,6 +104,7 @@ def _work(job: Job[T], arguments: Arguments, pipe: IO[bytes]) -> None:
 
     def send(result: object) -> None:
         pickle.dump(result, pipe, pickle.HIGHEST_PROTOCOL)
+        pipe.flush()
 
     for given in arguments:
         try:
@@ -106,7 +113,6 @@ def _work(job: Job[T], arguments: Arguments, pipe: IO[bytes]) -> None:
         except (CtxtopError, OSError) as error:
             send(error)
         send(None)
-        pipe.flush()
         gc.collect(0)
 
 

@@ -25,7 +25,8 @@ from ...widgets.meter import headline, meter_lines
 from ...widgets.page import Page
 from ...widgets.reader import Reader
 from ...widgets.rows import Rows
-from ..feed import Feed, Update, Want
+from ..feed import Feed
+from ..update import Update, Want
 from ..view import Scope
 from .base import Base
 

@@ -35,8 +35,8 @@ class _Data(Struct, gc=False):
     message: _Body | None = None
     usage: Usage | None = None
     name: Any = None
-    texts: list[str] | None = None
-    args: list[str] | None = None
+    texts: Any = None
+    args: Any = None
 
 
 class _Envelope(Struct, gc=False):
