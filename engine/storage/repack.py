@@ -4,7 +4,9 @@ The first deep read copies the frame to the cache as small frames, followed by a
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,8 +17,10 @@ from ..private import replacing
 from . import cache
 from .limits import MIB
 from .source import PIECE
+from .workers import available
 
 _SHALLOW = MIB
+_MOST_PENDING = 8
 _building = threading.Lock()
 
 
@@ -30,11 +34,26 @@ def _even(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield held
 
 
+def _compress(piece: bytes) -> bytes:
+    return ZstdCompressor(level=1, write_checksum=True).compress(piece)
+
+
+def _compressed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """In order, by other threads, while this one unpacks what comes next."""
+    with ThreadPoolExecutor(available()) as pool:
+        pending: deque[Future[bytes]] = deque()
+        for piece in pieces:
+            pending.append(pool.submit(_compress, piece))
+            if len(pending) > _MOST_PENDING:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
 def _build(path: Path, pieces: Iterable[bytes]) -> None:
-    compressor, offsets = ZstdCompressor(level=1, write_checksum=True), Ints.of([0], "q")
+    offsets = Ints.of([0], "q")
     with replacing(path) as file:
-        for piece in _even(pieces):
-            offsets.append(offsets[-1] + file.write(compressor.compress(piece)))
+        for frame in _compressed(_even(pieces)):
+            offsets.append(offsets[-1] + file.write(frame))
         file.write(offsets)
     cache.trim(keep=path)
 

@@ -2,6 +2,7 @@
 
 import struct
 import threading
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +17,7 @@ from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK = 128 * 1024
-_FIRST_BUFFER, _BUFFER = PIECE // 32, PIECE
+_FIRST_BUFFER, _BUFFER = PIECE // 16, PIECE
 _RUN = MIB
 _SMALL_FRAME = 4 * MIB
 _LONG_SIZE_FIELD = 0x80
@@ -28,6 +29,8 @@ class _PerThread(threading.local):
     def __init__(self) -> None:
         self.decompressor = ZstdDecompressor()
         """For calls that finish at once. A stream needs one of its own."""
+        self.last_read: tuple[object, Lines] = (None, Lines([], 0, [], 0))
+        """A file as it stood, and the frames that were last decompressed to read a row of it."""
 
 
 _local = _PerThread()
@@ -183,8 +186,24 @@ class ZstdFile(NamedTuple):
     def offset(self, frame: int, start: int) -> int:
         return frame
 
+    def _small_frame(self, frame: int, seen: Signature) -> bytes | None:
+        """While rows are asked for in order, it reads further ahead each time."""
+        file_seen, run = _local.last_read
+        held = run.frames if file_seen == (self.path, seen) else []
+        if not held or not held[0] <= frame < run.end:
+            onward = held and 0 <= frame - run.end < _FIRST_BUFFER
+            ahead = min(_BUFFER, 2 * (frame - held[0])) if onward else 1
+            with self.path.open("rb", buffering=0) as file:
+                run = _small_frames(_FileBytes(file)[frame : frame + ahead + _FIRST_BUFFER], frame, frame + ahead)
+            _local.last_read = ((self.path, seen), run)
+        at = bisect_left(run.frames, frame)
+        return run.pieces[at] if run.frames[at : at + 1] == [frame] else None
+
     def read(self, frame: int, start: int, size: int) -> bytes:
-        extent = _extent(self.path, frame, signature(self.path))
+        seen = signature(self.path)
+        if (piece := self._small_frame(frame, seen)) is not None:
+            return piece[start : start + size]
+        extent = _extent(self.path, frame, seen)
         if extent is None:
             return b""
         end, bound = extent

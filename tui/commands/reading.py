@@ -79,7 +79,7 @@ def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden
 
     if everywhere and session:
         raise click.UsageError("Name a session or use --all, not both.")
-    query, found = Query(text, regex), 0
+    query, found, terminal = Query(text, regex), 0, sys.stdout.isatty()
     query.check()
     follower = None if everywhere else follow(session)
     if follower:
@@ -98,10 +98,11 @@ def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden
                 part.replace("\n", "⏎") for part in (hit.excerpt[:start], hit.excerpt[start:end], hit.excerpt[end:])
             )
             place = f"{state.header.id} " * everywhere + f"#{state.name(hit.row)} {state.role(hit.row)}"
-            say(f"{place:<18} {state.describe(hit.row):<15} {before}", end="")
-            if sys.stdout.isatty():
-                click.secho(inert(match), bold=True, underline=True, nl=False)
-            say(after if sys.stdout.isatty() else match + after)
+            lead = f"{place:<18} {state.describe(hit.row):<15} {before}"
+            if terminal:
+                click.echo(inert(lead) + click.style(inert(match), bold=True, underline=True) + inert(after))
+            else:
+                say(lead + match + after)
     if not found:
         raise NotFound("no match")
 
