@@ -223,7 +223,7 @@ class Log:
                 self._texts.move_to_end(row)
                 return known
         table, line = self.session.table, self.raw(row)
-        if table.kind[row] == Kind.STREAM and line:
+        if b"\n" in line:  # a run of streamed deltas
             return Message([text_block(line.decode(errors="replace"))], "stream")
         try:
             message = self.host.message(parse_object(line), table.part[row], self.path)
