@@ -107,6 +107,7 @@ class SessionScreen(SessionBrowsing):
                 self._send(answer)
 
         if self.is_current:  # a key pressed twice must not stack two questions
+            self.host_app.clear_notifications()  # on a small screen they would cover its buttons
             self.host_app.push_screen(Confirm(self._operator(), preview, offers_strategies=offers_strategies), answered)
 
     def _choose_strategy(self, title: str, then: Callable[[Strategy], None]) -> None:
