@@ -44,7 +44,7 @@ class KeyBar(Lines):
 
     def _layout_keys(self, width: int) -> list[Ink]:
         self._fitting = list(self._keys)
-        while len(self._fitting) > 3 and width_of(self._ink(self._fitting)) > width + 1:
+        while len(self._fitting) > 3 and width_of(self._ink(self._fitting)) > width:
             del self._fitting[-3]
         return [self._ink(self._fitting)]
 

@@ -208,6 +208,18 @@ async def test_lines_that_there_is_no_time_to_read_follow_later(home, monkeypatc
         await app.sees(*(f"result {number}." for number in range(12)))
 
 
+async def test_a_slash_can_be_typed_into_a_search_and_a_filter(home):
+    async with running(story().write(home)) as app:
+        await app.press("slash")
+        await app.type("shop/cart.py")
+        await app.sees("Search “shop/cart.py”", "The work is on")
+        await app.press("s")
+        await app.sees("1 session")
+        await app.press("slash")
+        await app.type("/srv/shop/")
+        await app.sees("/srv/shop/", "No session matches")
+
+
 async def test_go_to_lands_mid_pane_and_does_not_inherit_a_search(home):
     made = DshLog()
     made.user("Go.")

@@ -89,6 +89,10 @@ class Base(Screen[T]):
             field.clear()
         self.set_focus(field)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """In the field, the key that opened it is text. Textual knows that of letters, but not of the slash."""
+        return not (action in ("search", "filter") and self.focused and self.focused.id == "find")
+
     def close_field(self) -> bool:
         """False if it was not open."""
         shown = [field for field in self.query("#find") if field.display]
