@@ -54,9 +54,9 @@ def peak_megabytes(pid, finished):
     peak, process = 0, psutil.Process(pid)
     while not finished():
         with suppress(psutil.Error):
+            own, children = process.memory_info().rss, process.children(recursive=True)
             # Between vfork and exec a child is still its parent, and would count the same memory twice.
-            children = [child for child in process.children(recursive=True) if child.cmdline() != process.cmdline()]
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *children)))
+            peak = max(peak, own + sum(size for child in children if (size := child.memory_info().rss) != own))
         time.sleep(0.01)
     return peak / 1e6
 

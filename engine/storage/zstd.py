@@ -17,7 +17,7 @@ from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK = 128 * 1024
-_FIRST_BUFFER, _BUFFER = PIECE // 16, PIECE
+_HEAD, _LEAST_BUFFER, _BUFFER = 512, PIECE // 16, PIECE
 _RUN = MIB
 _SMALL_FRAME = 4 * MIB
 _LONG_SIZE_FIELD = 0x80
@@ -146,10 +146,10 @@ class ZstdFile(NamedTuple):
         first, decoded = offset, 0
         with self.path.open("rb") as file:
             size, view = file.seek(0, 2), _FileBytes(file)
-            stop, wanted = min(stop, size), _FIRST_BUFFER
+            stop, wanted = min(stop, size), _HEAD  # a caller may want no more than the header
             while offset < stop:
                 run = _small_frames(view[offset : offset + wanted], offset, stop)
-                wanted = min(_BUFFER, _FIRST_BUFFER + 2 * (run.end - offset))
+                wanted = min(_BUFFER, _LEAST_BUFFER + 2 * (run.end - offset))
                 if run.frames:
                     decoded += sum(map(len, run.pieces))
                     check_expansion(decoded, run.end - first)
@@ -191,10 +191,10 @@ class ZstdFile(NamedTuple):
         file_seen, run = _local.last_read
         held = run.frames if file_seen == (self.path, seen) else []
         if not held or not held[0] <= frame < run.end:
-            onward = held and 0 <= frame - run.end < _FIRST_BUFFER
+            onward = held and 0 <= frame - run.end < _LEAST_BUFFER
             ahead = min(_BUFFER, 2 * (frame - held[0])) if onward else 1
             with self.path.open("rb", buffering=0) as file:
-                run = _small_frames(_FileBytes(file)[frame : frame + ahead + _FIRST_BUFFER], frame, frame + ahead)
+                run = _small_frames(_FileBytes(file)[frame : frame + ahead + _LEAST_BUFFER], frame, frame + ahead)
             _local.last_read = ((self.path, seen), run)
         at = bisect_left(run.frames, frame)
         return run.pieces[at] if run.frames[at : at + 1] == [frame] else None
