@@ -45,7 +45,7 @@ _HEADER_SIZES = [_header_size(descriptor) for descriptor in range(256)]
 
 
 class _FileBytes:
-    """Slices of a file, for walking a frame that does not fit the buffer."""
+    """A file read by slicing, so that a frame of any size can be walked."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -55,7 +55,7 @@ class _FileBytes:
         return self._file.read(span.stop - span.start)
 
 
-def _measure(data: bytes | _FileBytes, at: int, size: int) -> tuple[int, int] | None:
+def _measure(data: _FileBytes, at: int, size: int) -> tuple[int, int] | None:
     """The end of the frame at `at` and a bound on its decoded size, from block headers alone."""
     head = data[at : at + 5]
     if at + 5 > size or head[:4] != MAGIC:
@@ -95,7 +95,7 @@ def _unpack(frame: bytes, bound: int) -> bytes | None:
 def _small_frames(buffer: bytes, base: int, stop: int) -> Lines:
     """The frames at the start of a buffer, for as long as each is one sound block, as nearly all are.
 
-    Decompressing many before decoding any keeps each kind of work in the processor's caches.
+    `_measure` is the general walk; calling it for each would add a tenth to the cost of decompressing.
     """
     frames: list[int] = []
     pieces: list[bytes] = []
