@@ -25,10 +25,10 @@ from harness import CTXTOP, Terminal, isolate, p95, peak_megabytes, seconds, tab
 # isort: split
 import logs
 
-from ctxtop.engine.config import Config
-from ctxtop.engine.control.operator import Operator
+from ctxtop.engine.catalog.registry import operator_of
 from ctxtop.engine.control.recall_tools import History, Read, Recall
-from ctxtop.engine.snapshot import take
+from ctxtop.engine.meter.snapshot import take
+from ctxtop.engine.model.config import Config
 from ctxtop.engine.storage import cache
 from support.common import configure, follow
 from support.dsh import SESSION, Rig, cat
@@ -138,8 +138,8 @@ def command_line(path, needle):
 
 
 def in_process(path, needle):
-    follower, random = follow(path), Random(5)
-    log, rows = follower.log, len(follower.log.session.fate)
+    opened, random = follow(path), Random(5)
+    log, rows = opened.log, len(opened.log.session.fate)
 
     def slowest(action):
         times = []
@@ -150,11 +150,11 @@ def in_process(path, needle):
         return milliseconds(max(times))
 
     closed, recall = [], Recall(log, Config(), 48_000)
-    take(follower.gauge(), follower.sizes, False, None, closed)
+    take(opened.gauge(), opened.sizes, False, None, closed)
     yield "read any event, slowest of 200", slowest(log.message)
     yield (
         "jump to any step, slowest of 200",
-        slowest(lambda row: take(follower.gauge(), follower.sizes, False, row, closed)),
+        slowest(lambda row: take(opened.gauge(), opened.sizes, False, row, closed)),
     )
     yield "`context_read`, slowest of 200", slowest(lambda row: recall.read(Read(seqs=[row])))
     began = time.perf_counter()
@@ -315,7 +315,7 @@ def control(work, options):
 
         for _ in range(9):
             fill()
-            operator = Operator(follow(rig.path()))
+            operator = operator_of(follow(rig.path()))
             request, began = operator.reset("handoff").request, time.perf_counter()
             operator.send(request)
             times.append(time.perf_counter() - began)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
-from ctxtop.engine.demo.agent import DemoAgent  # noqa: E402
+from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent  # noqa: E402
 from support.app import running  # noqa: E402
 from support.dsh_log import DshLog  # noqa: E402
 from support.other_logs import ClaudeLog, CodexLog, PiLog  # noqa: E402

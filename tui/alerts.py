@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ..engine.gauge import Gauge
-from ..engine.text import plural, short
+from ..engine.meter.gauge import Gauge
+from ..engine.model.text import plural, short
 
 _MOST_ANCHORS = 3
 

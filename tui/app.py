@@ -14,9 +14,10 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.theme import Theme
 
-from ..engine.catalog import Glance, here
-from ..engine.config import ConfigFile
-from .lookout import Lookout
+from ..engine.catalog.listing import SessionSummary
+from ..engine.catalog.naming import here
+from ..engine.control.config_file import ConfigFile
+from .monitor import SessionMonitor
 from .screens.base import Base
 from .screens.session import SessionScreen
 from .screens.session_list import SessionList
@@ -55,7 +56,7 @@ class Ctxtop(App[str]):
 
     @dataclass
     class Surveyed(Message):
-        glances: list[Glance]
+        summaries: list[SessionSummary]
         news: list[str]
 
     def __init__(
@@ -68,8 +69,8 @@ class Ctxtop(App[str]):
         if path:
             self.add_mode("named", lambda: SessionScreen(path, config_file, override))  # pyright: ignore[reportUnknownMemberType]
         self._may_auto_open = path is None
-        self._lookout = Lookout(
-            config_file, override, lambda glances, news: self.post_message(self.Surveyed(glances, news)), demo
+        self._monitor = SessionMonitor(
+            config_file, override, lambda summaries, news: self.post_message(self.Surveyed(summaries, news)), demo
         )
         for theme in THEMES:
             self.register_theme(theme)
@@ -84,7 +85,7 @@ class Ctxtop(App[str]):
             super().refresh_css(animate)
 
     def on_mount(self) -> None:
-        self._lookout.attend(self._path)
+        self._monitor.attend(self._path)
 
     def on_ready(self) -> None:
         if not self.is_headless:  # short, frequent collections of what is new, so that none is felt
@@ -92,10 +93,10 @@ class Ctxtop(App[str]):
             gc.set_threshold(10_000, 3, 300)
 
     def on_unmount(self) -> None:
-        self._lookout.stop()
+        self._monitor.stop()
 
     def open_session(self, path: Path) -> None:
-        self._lookout.attend(path)
+        self._monitor.attend(path)
         self.push_screen(SessionScreen(path, self.config_file, self._override))
 
     async def on_session_screen_left(self) -> None:
@@ -104,7 +105,7 @@ class Ctxtop(App[str]):
             await self.remove_mode("named")
         elif isinstance(self.screen, SessionScreen):
             await self.pop_screen()
-        self._lookout.attend(None)
+        self._monitor.attend(None)
 
     def on_session_list_opened(self, event: SessionList.Opened) -> None:
         self.open_session(event.path)
@@ -115,12 +116,12 @@ class Ctxtop(App[str]):
 
     def on_ctxtop_surveyed(self, event: Surveyed) -> None:
         if isinstance(self.screen, SessionList):
-            self.screen.show(event.glances)
+            self.screen.show(event.summaries)
         for news in event.news if isinstance(self.screen, Base) else ():
             cast("Base[None]", self.screen).say(news, serious=True)
         if self._may_auto_open:
             self._may_auto_open = False
-            if len(live := here(glance for glance in event.glances if glance.live)) == 1:
+            if len(live := here(summary for summary in event.summaries if summary.live)) == 1:
                 self.open_session(live[0].path)
 
     def action_toggle_theme(self) -> None:

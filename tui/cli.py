@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ..engine.errors import CtxtopError
+from ..engine.model.errors import CtxtopError
 from .commands import app, control, plugin, reading, sessions
 from .commands.common import warn
 

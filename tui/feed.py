@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..engine.config import ConfigFile
-from ..engine.errors import BadInput
-from ..engine.follower import Follower
-from ..engine.log import Log
-from ..engine.tokens import tokenizer
-from ..engine.watch import Watch
+from ..engine.catalog.registry import channel_of, open_log, open_session
+from ..engine.control.config_file import ConfigFile
+from ..engine.control.open_session import OpenSession
+from ..engine.meter.tokenizer import tokenizer
+from ..engine.model.errors import BadInput
+from ..engine.storage.watch import Watch
 from .alerts import Alert
 from .update import Composer, Conditions, Update, Want
 
@@ -37,7 +37,7 @@ class Feed:
         override: int | None,
         post: Callable[[Update | float | BadInput], object],
     ) -> None:
-        self.follower: Follower
+        self.opened: OpenSession
         self._composer: Composer
         self.want, self.last_key = Want(), 0.0
         self._opening, self._post = (path, config_file, override), post
@@ -74,8 +74,8 @@ class Feed:
     def _run(self) -> None:
         path, config_file, override = self._opening
         try:
-            self.follower = Follower(Log.open(path, self._progress), config_file, override)
-            self._composer = Composer(self.follower)
+            self.opened = open_session(open_log(path, self._progress), config_file, override)
+            self._composer = Composer(self.opened)
             self._publish(self._look())
             self._wake.set()  # to go on with what the first update left for later
             self._follow()
@@ -86,7 +86,7 @@ class Feed:
 
     def _follow(self) -> None:
         time.sleep(_FIRST_PAINT_SECONDS)  # the imports behind the next two lines would hold up the first full screen
-        watch = Watch(self.follower.log.source.path, self._wake.set)
+        watch = Watch(self.opened.log.source.path, self._wake.set)
         tokenizer.load()
         busy, inputs = 0, None
         try:
@@ -95,22 +95,22 @@ class Feed:
                 self._wake.clear()
                 asked, began = self._asked.is_set(), time.monotonic()
                 self._asked.clear()
-                with self.follower.lock:
+                with self.opened.lock:
                     alerts = self._look(hurried=asked)
                     before, inputs = inputs, self._composer.inputs(self._conditions)
                     if changed := woken or inputs != before:
                         self._publish(alerts)
-                if watch.folder != self.follower.log.source.path.resolve().parent:
+                if watch.folder != self.opened.log.source.path.resolve().parent:
                     watch.close()
-                    watch = Watch(self.follower.log.source.path, self._wake.set)
+                    watch = Watch(self.opened.log.source.path, self._wake.set)
                 busy = busy + 1 if self._rest(began, busy) else 0
                 if changed and not self._asked.is_set():  # after the rest, in which the screen has been painted
-                    with self.follower.lock:
+                    with self.opened.lock:
                         if self._composer.count_tokens(self._asked.is_set) or self._composer.unfinished:
                             self._wake.set()
         finally:
             watch.close()
-            self.follower.log.save()
+            self.opened.log.save()
 
     def _rest(self, began: float, busy: int) -> bool:
         """Hold the next update back unless the operator asks for it. True if one is due already."""
@@ -121,24 +121,24 @@ class Feed:
 
     def _look(self, *, hurried: bool = False) -> list[Alert]:
         """Looking at the host's locks can take a dozen milliseconds, so it is put off while a key is waiting."""
-        follower, trouble = self.follower, self._conditions.trouble
+        opened, trouble = self.opened, self._conditions.trouble
         thorough = time.monotonic() - self._looked >= _LOOK_SECONDS * (3 if hurried else 1)
         if thorough or not trouble:
             try:
-                follower.refresh(self._progress, relocate=thorough)
+                opened.refresh(self._progress, relocate=thorough)
                 trouble = ""
             except BadInput as error:
-                gone = not follower.log.source.path.exists()
+                gone = not opened.log.source.path.exists()
                 trouble = f"{'The log was deleted' if gone else error}. This is how it last stood."
-        log, self._conditions = follower.log, replace(self._conditions, trouble=trouble)
+        log, self._conditions = opened.log, replace(self._conditions, trouble=trouble)
         if thorough:
-            self._looked, live = time.monotonic(), follower.is_live()
-            self._conditions = Conditions(live, log.host.channel(log).state(live), trouble)
-            follower.policy = self._conditions.control.policy
+            self._looked, live = time.monotonic(), opened.is_live()
+            self._conditions = Conditions(live, channel_of(opened).state(live), trouble)
+            opened.reported = self._conditions.control.reported
         if self._composer.log is log:
             return []
-        self._composer = Composer(follower)
-        return [Alert(f"{follower.reloaded}, and was read afresh.", True)]
+        self._composer = Composer(opened)
+        return [Alert(f"{opened.reloaded}, and was read afresh.", True)]
 
     def _publish(self, alerts: list[Alert]) -> None:
         if update := self._composer.compose(self.want, self._conditions, alerts):

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..engine.control.channel import ChannelState
-from ..engine.follower import Follower
-from ..engine.log import Log
-from ..engine.session import Anchor
-from ..engine.snapshot import Snapshot, WindowView, shadowed_runs, take, tokens_after
-from ..engine.tokens import tokenizer
+from ..engine.control.open_session import OpenSession
+from ..engine.meter.snapshot import Snapshot, WindowView, shadowed_runs, take, tokens_after
+from ..engine.meter.tokenizer import tokenizer
+from ..engine.model.anchors import Anchor
+from ..engine.reading.log import Log
 from ..widgets.entries import Event, Ledger
 from .alerts import Alert, Announcer
 from .view import Reading, Scope, describe_row, listed_rows, preview, read
@@ -64,8 +64,8 @@ class Update(Struct, frozen=True):
 class Composer:
     """For one reading of a log; a log that is read afresh needs a new one."""
 
-    def __init__(self, follower: Follower) -> None:
-        self.follower, self.log = follower, follower.log
+    def __init__(self, opened: OpenSession) -> None:
+        self.opened, self.log = opened, opened.log
         self.unfinished = False
         """Whether the last update has lines that there was no time to read."""
         self._last: Update | None = None
@@ -77,17 +77,17 @@ class Composer:
 
     def inputs(self, conditions: Conditions) -> object:
         """All that can change an update besides what is wanted."""
-        config_file, log = self.follower.config_file, self.log
+        config_file, log = self.opened.config_file, self.log
         config = (config_file.current(), config_file.error)
         return log, log.end_of(), log.problems(conditions.live), conditions, config, tokenizer.ready
 
     def compose(self, want: Want, conditions: Conditions, alerts: list[Alert]) -> Update | None:
         """None if it would be the same as the last."""
-        follower, last, control = self.follower, self._last, conditions.control
+        opened, last, control = self.opened, self._last, conditions.control
         if want.log not in (None, self.log):
             want = replace(want, log=self.log, scope=Scope(), follow=True, row=None)
         snapshot = self._snapshot(want.scope.at, conditions)
-        rows = listed_rows(follower, want.scope, snapshot)
+        rows = listed_rows(opened, want.scope, snapshot)
         cursor, row, top = None, want.row, want.top
         if want.follow:
             cursor = len(rows) - 1
@@ -97,7 +97,7 @@ class Composer:
             row, top = rows[cursor] if rows else None, cursor - want.height // 2
         first = len(snapshot.anchors) - _MARGIN if want.anchors_top is None else want.anchors_top - _MARGIN // 2
         anchors = enumerate(snapshot.anchors[max(0, first) :][: 2 * _MARGIN], max(0, first))
-        config = follower.config_file  # its whole path would push the reason off a narrow screen
+        config = opened.config_file  # its whole path would push the reason off a narrow screen
         bad_config = config.error.replace(str(config.path), config.path.name, 1)
         update = Update(
             want,
@@ -111,14 +111,14 @@ class Composer:
             {at: self._ledger(at, each) for at, each in anchors},
             self._read(row, want),
             list(filter(None, [conditions.trouble, bad_config, control.detail * control.alarming])),
-            [*alerts, *self._announcer.news(follower.gauge())],
+            [*alerts, *self._announcer.news(opened.gauge())],
         )
         self._last = update
         return None if update == last else update
 
     def count_tokens(self, interrupted: Callable[[], bool]) -> bool:
         """Those of the lines on screen, then of a slice of the surface. True if another update is due for it."""
-        sizes, last = self.follower.sizes, self._last
+        sizes, last = self.opened.sizes, self._last
         if last is None or sizes.log is not self.log:
             return False
         lines = [row for row in self._previews if last.events[row].state != "log-only"]
@@ -131,17 +131,17 @@ class Composer:
 
     def _snapshot(self, at: int | None, conditions: Conditions) -> Snapshot:
         """Taken anew only if something changed, because most keys change nothing in it."""
-        follower, session = self.follower, self.log.session
+        opened, session = self.opened, self.log.session
         if self._last and at is None:
-            follower.sizes.count(session.surface[-4:])
-        moment = (self.inputs(conditions), at, follower.sizes.exact)
+            opened.sizes.count(session.surface[-4:])
+        moment = (self.inputs(conditions), at, opened.sizes.exact)
         if self._last and moment == self._moment:
             return self._last.snapshot
-        gauge, self._moment = follower.gauge(), moment
-        basis = (gauge.config, gauge.policy, gauge.size(session.last_row))
+        gauge, self._moment = opened.gauge(), moment
+        basis = (gauge.config, gauge.rules, gauge.reported, gauge.size(session.last_row))
         if basis != self._closed[0]:
             self._closed = (basis, [])
-        return take(gauge, follower.sizes, conditions.live, at, self._closed[1])
+        return take(gauge, opened.sizes, conditions.live, at, self._closed[1])
 
     def _events(self, rows: Sequence[int], top: int, want: Want) -> dict[int, Event]:
         """The history's lines, read from the middle of the pane outwards for as long as there is time."""
@@ -153,7 +153,7 @@ class Composer:
             if row not in previews and time.monotonic() - began < seconds:
                 previews[row] = preview(self.log, row)
         self.unfinished = len(previews) < len(near)
-        return {row: describe_row(self.follower, row, want.scope, previews.get(row)) for row in near}
+        return {row: describe_row(self.opened, row, want.scope, previews.get(row)) for row in near}
 
     def _ledger(self, index: int, anchor: Anchor) -> Ledger:
         session, known = self.log.session, self._last.ledger.get(index) if self._last else None
@@ -164,5 +164,5 @@ class Composer:
         query = want.scope.query
         key = (row, row is not None and self.log.session.describe(row), want.width, query, tokenizer.ready)
         if key != self._reading[0]:
-            self._reading = (key, None if row is None else read(self.follower, row, want.width, query))
+            self._reading = (key, None if row is None else read(self.opened, row, want.width, query))
         return self._reading[1]

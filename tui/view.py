@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..engine.errors import BadInput
-from ..engine.follower import Follower
-from ..engine.log import Log
+from ..engine.control.open_session import OpenSession
+from ..engine.meter.snapshot import Snapshot
+from ..engine.model.errors import BadInput
+from ..engine.model.session import Session
+from ..engine.model.table import Fate
+from ..engine.model.text import plural
+from ..engine.reading.log import Log
 from ..engine.recall.export import heading
 from ..engine.recall.query import Hit, Query
-from ..engine.session import Fate, Session
-from ..engine.snapshot import Snapshot
-from ..engine.text import plural
 from ..widgets.entries import Event
 from ..widgets.page import Mark, Page
 
@@ -71,8 +72,8 @@ class Scope(Struct, frozen=True):
         return " · ".join(parts + ["all events"] * self.everything + ["largest first"] * self.by_size)
 
 
-def listed_rows(follower: Follower, scope: Scope, snapshot: Snapshot) -> Sequence[int]:
-    session = follower.log.session
+def listed_rows(opened: OpenSession, scope: Scope, snapshot: Snapshot) -> Sequence[int]:
+    session = opened.log.session
     rows: Sequence[int]
     if scope.search:
         rows = scope.search.rows.copy()
@@ -84,16 +85,16 @@ def listed_rows(follower: Follower, scope: Scope, snapshot: Snapshot) -> Sequenc
         stretch = session.window_rows(scope.window) if scope.window else range(len(session.fate))
         first, stop = (bisect_left(session.messages, end) for end in (stretch.start, stretch.stop))
         rows = stretch if scope.everything else session.messages[first:stop]
-    return sorted(rows, key=follower.sizes.of, reverse=True) if scope.by_size else rows
+    return sorted(rows, key=opened.sizes.of, reverse=True) if scope.by_size else rows
 
 
-def describe_row(follower: Follower, row: int, scope: Scope, text: str | None) -> Event:
+def describe_row(opened: OpenSession, row: int, scope: Scope, text: str | None) -> Event:
     """Reads nothing. `text` is the row's preview, or None while it has not been read."""
-    session = follower.log.session
+    session = opened.log.session
     hit = scope.search.hits.get(row) if scope.search else None
     said = (hit.excerpt, hit.span) if hit else ("…" if text is None else text, None)
     return Event(
-        session.name(row), session.role(row), session.state(row), session.hidden_by(row), follower.sizes.of(row), *said
+        session.name(row), session.role(row), session.state(row), session.hidden_by(row), opened.sizes.of(row), *said
     )
 
 
@@ -120,9 +121,9 @@ def replacement(session: Session, row: int) -> int | None:
     return anchor.checkpoints[-1] if anchor and anchor.checkpoints else None
 
 
-def read(follower: Follower, row: int, width: int, query: Query | None) -> Reading:
+def read(opened: OpenSession, row: int, width: int, query: Query | None) -> Reading:
     """The message, then whatever explains it: the full original, or what took its place."""
-    log, session = follower.log, follower.log.session
+    log, session = opened.log, opened.log.session
     text, original, successor = log.message(row).text, session.original(row), replacement(session, row)
     marks: list[Mark] = []
     try:
@@ -140,7 +141,7 @@ def read(follower: Follower, row: int, width: int, query: Query | None) -> Readi
         marks.append((len(text) + 2, len(text) + 2 + len(rule), "summary bold"))
         text += f"\n\n{rule}\n{log.message(other).text}"
     is_message = session.fate[row] != Fate.LOG_ONLY
-    tokens = f" · {'' if follower.sizes.exact else '≈'}{follower.sizes.total([row]):,} tokens" if is_message else ""
+    tokens = f" · {'' if opened.sizes.exact else '≈'}{opened.sizes.total([row]):,} tokens" if is_message else ""
     hints = {
         "enter what it hid": anchor_behind(session, row) is not None,
         "enter original": original != row,

@@ -6,7 +6,7 @@ from itertools import groupby
 from textual import events
 from textual.message import Message
 
-from ..engine.snapshot import Snapshot, Step
+from ..engine.meter.snapshot import Snapshot, Step
 from .ink import Ink
 from .lines import Lines
 

@@ -3,10 +3,11 @@
 import time
 from typing import NamedTuple
 
-from ..engine.catalog import Glance
-from ..engine.session import Anchor, State
-from ..engine.snapshot import WindowView, remark
-from ..engine.text import age, one_line, short, show_runs
+from ..engine.catalog.listing import SessionSummary
+from ..engine.meter.snapshot import WindowView, remark
+from ..engine.model.anchors import Anchor
+from ..engine.model.table import State
+from ..engine.model.text import age, one_line, short, show_runs
 from .ink import ROLE_COLOURS, Ink, fit, heat
 
 _STATE_SIGNS = {"visible": "●", "pruned": "cut", "abandoned": "off", "log-only": "·"}
@@ -112,29 +113,29 @@ def _title_width(width: int) -> int:
     return max(16, (width - 48) * 3 // 5)
 
 
-def glance_heading(width: int) -> Ink:
+def summary_heading(width: int) -> Ink:
     title = fit("title", _title_width(width - 2))
     return [(f" {'state':<10}{'host':<7}{'budget':<11}{'context':>12}{'win':>4}{'age':>4} {title} folder", "muted")]
 
 
-def glance_line(glance: Glance, width: int) -> Ink:
-    glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(glance.activity, ("○", "muted"))
-    percent = glance.budget_percent
+def summary_line(summary: SessionSummary, width: int) -> Ink:
+    glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(summary.activity, ("○", "muted"))
+    percent = summary.budget_percent
     filled = min(5, round((percent or 0) / 20))
-    size = f"{short(glance.used)}/{'~' * glance.assumed}{short(glance.window)}" if glance.window else ""
+    size = f"{short(summary.used)}/{'~' * summary.assumed}{short(summary.window)}" if summary.window else ""
     title = (
-        "  " * (glance.depth - 1)
-        + "└ " * bool(glance.depth)
-        + one_line(glance.error or glance.title or glance.header.id)
+        "  " * (summary.depth - 1)
+        + "└ " * bool(summary.depth)
+        + one_line(summary.error or summary.title or summary.header.id)
     )
     return [
-        (f"{glyph} {glance.activity[:7]:<8}", "bad" if glance.error else style),
-        (f"{glance.header.host.partition('-')[0]:<7}", "muted"),
+        (f"{glyph} {summary.activity[:7]:<8}", "bad" if summary.error else style),
+        (f"{summary.header.host.partition('-')[0]:<7}", "muted"),
         ("▰" * filled, heat(percent)),
         ("▱" * (5 - filled), "faint"),
         (f"{'' if percent is None else f'{percent}%':>5} ", heat(percent)),
-        (f"{size:>12}{glance.number or '':>4}", ""),
-        (f"{age(time.time() - glance.modified):>4} ", "muted"),
-        (fit(title, _title_width(width)) + " ", "bold" if glance.live else ""),
-        (glance.header.cwd, "muted"),
+        (f"{size:>12}{summary.number or '':>4}", ""),
+        (f"{age(time.time() - summary.modified):>4} ", "muted"),
+        (fit(title, _title_width(width)) + " ", "bold" if summary.live else ""),
+        (summary.header.cwd, "muted"),
     ]

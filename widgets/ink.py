@@ -12,7 +12,7 @@ from textual.filter import ANSIToTruecolor, LineFilter
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ..engine.text import inert
+from ..engine.model.text import inert
 
 if TYPE_CHECKING:
     from textual.app import App

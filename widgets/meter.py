@@ -2,8 +2,8 @@
 
 from itertools import accumulate, groupby
 
-from ..engine.snapshot import Snapshot
-from ..engine.text import plural, short
+from ..engine.meter.snapshot import Snapshot
+from ..engine.model.text import plural, short
 from .ink import Ink, first_that_fits, fit, heat, spread, width_of
 
 _SHADES = {"system": "▆", "tools": "▒", "summary": "█", "user": "▚", "injected": "▞", "assistant": "▓", "results": "░"}
@@ -97,7 +97,7 @@ def meter_lines(snapshot: Snapshot, width: int, colour: bool) -> list[Ink]:
 
 def headline(snapshot: Snapshot, control: str, control_style: str, width: int) -> Ink:
     glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(snapshot.activity, ("○", "muted"))
-    strategy: Ink = [(f" · {snapshot.strategy}", "summary")] if snapshot.steered else []
+    strategy: Ink = [(f" · {snapshot.automatic}", "summary")] if snapshot.automatic else []
     right: Ink = [(f"{glyph} {snapshot.activity}", style), *strategy, (" · ", "muted"), (f"{control} ", control_style)]
     room = width - width_of(right) - 2
     name: Ink = [(" ctxtop  ", "accent bold")]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rich.cells import get_character_cell_size
 
-from ..engine.columns import Ints
-from ..engine.text import inert
+from ..engine.model.columns import Ints
+from ..engine.model.text import inert
 from .ink import Ink
 
 Mark = tuple[int, int, str]

@@ -1,66 +1,53 @@
-"""How the operator's requests reach a host."""
+"""How the operator's requests reach one session."""
 
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ..budget import HostPolicy
-from ..errors import Refused
-from ..session import Anchor
+from ..meter.gauge import Reported
+from ..model.abilities import Abilities
+from ..model.anchors import Anchor
+from ..model.errors import Refused
+from .open_session import OpenSession
 
 if TYPE_CHECKING:
-    from ..follower import Follower
     from .request import Request
-
-Ability = Literal["summary", "index", "notebook", "handoff", "restore", "store"]
 
 
 class ChannelState(Struct, frozen=True):
+    """Whether a request could be carried out now, and what the running host says."""
+
     label: str
     ready: bool = False
     detail: str = ""
     alarming: bool = False
-    policy: HostPolicy | None = None
+    reported: Reported | None = None
     queued: list[tuple[str, str]] = []
     """(id, label) of the requests that wait, whoever made them."""
     tool_names: dict[str, str] = {}
+    warnings: list[str] = []
+    """What the operator must know although control works, such as a pin that is not in force."""
 
 
-class Channel(ABC):
-    @abstractmethod
-    def state(self, live: bool) -> ChannelState: ...
+class Channel:
+    """The route to one open session. This one leads nowhere; a host that can be controlled has its own."""
 
-    @abstractmethod
-    def check(self, follower: "Follower", ability: Ability) -> None:
-        """Refuse, with the next step, what cannot be done now; else make sure that the log is up to date."""
+    def __init__(self, opened: OpenSession) -> None:
+        self.opened = opened
 
-    @abstractmethod
-    def send(
-        self, follower: "Follower", request: "Request", queued: Callable[[], None], cancel: threading.Event
-    ) -> Anchor | None:
+    def state(self, live: bool) -> ChannelState:
+        return ChannelState("read-only", detail=f"ctxtop only reads {self.opened.log.reader.title}'s sessions.")
+
+    def check(self, needs: Abilities) -> None:
+        """Refuse, with the next step, what the host can do but not now; else bring the log up to date."""
+        raise Refused(self.state(False).detail)
+
+    def send(self, request: "Request", queued: Callable[[], None], cancel: threading.Event) -> Anchor | None:
         """Return once the effect has been read back from the log. Raises Refused if there was none."""
+        raise Refused(self.state(False).detail)
 
     def withdraw(self, request_id: str) -> bool:
         """Cancel a queued request, even another operator's."""
         return False
-
-
-class ReadOnly(Channel):
-    def __init__(self, reason: str, instead: Mapping[str, str]) -> None:
-        self._reason, self._instead = reason, instead
-
-    def state(self, live: bool) -> ChannelState:
-        return ChannelState("read-only", detail=f"{self._reason}.")
-
-    def check(self, follower: "Follower", ability: Ability) -> None:
-        paste = "Copy the text with y, or print it with `ctxtop read`, and paste it as a message."
-        fallback = {"restore": paste, "store": "Tell the agent in a message."}.get(ability, self._instead["compact"])
-        raise Refused(f"{self._reason}. {self._instead.get(ability, fallback)}")
-
-    def send(
-        self, follower: "Follower", request: "Request", queued: Callable[[], None], cancel: threading.Event
-    ) -> Anchor | None:
-        raise Refused(self._reason)

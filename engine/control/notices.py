@@ -1,11 +1,9 @@
 """What the model is told about its window."""
 
-from collections.abc import Mapping
-
-from ..budget import Budget, charged_from, crossed
-from ..config import Config
-from ..record import Notice
-from ..session import Session
+from ..meter.budget import Budget, charged_from, crossed
+from ..model.config import Config
+from ..model.record import Notice
+from ..model.session import Session
 
 _REMINDER = (
     "This context window resets in about {n_remaining} tokens. Save now what you will still need, with {notes_tool}: "
@@ -27,16 +25,12 @@ def reminder_due(session: Session, budget: Budget, total: int) -> bool:
     return bool(budget.lead) and window.base is not None and not window.reminded and total >= budget.remind_from
 
 
-def _reminder(config: Config, left: int, names: Mapping[str, str]) -> str:
-    appends = config.chosen == "handoff" and config.notes_tool_enabled
-    tool = config.notes_tool_name if appends else "context_notes"
+def _reminder(config: Config, left: int, tool: str) -> str:
     template = config.reset_reminder_template or _REMINDER
-    return template.replace("{n_remaining}", str(left)).replace("{notes_tool}", names.get(tool, tool))
+    return template.replace("{n_remaining}", str(left)).replace("{notes_tool}", tool)
 
 
-def due(
-    config: Config, session: Session, budget: Budget, total: int, names: Mapping[str, str]
-) -> tuple[str, Notice] | None:
+def due(config: Config, session: Session, budget: Budget, total: int, notes_tool: str) -> tuple[str, Notice] | None:
     """One message for all that is due at this step."""
     if not config.notice_enabled:
         return None
@@ -56,5 +50,5 @@ def due(
         )
         lines.append(f"{used}About {left} tokens are left before it resets.")
     if notice.reminder:
-        lines.append(_reminder(config, left, names))
+        lines.append(_reminder(config, left, notes_tool))
     return ("\n".join(["<context-status>", *lines, "</context-status>"]), notice) if lines else None

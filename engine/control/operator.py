@@ -8,22 +8,29 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import BadInput, NotFound, Refused
-from ..follower import Follower
-from ..recall import loss
+from ..meter.snapshot import shadowed_runs
+from ..meter.tokenizer import tokenizer
+from ..model.abilities import Abilities
+from ..model.anchors import Anchor
+from ..model.errors import BadInput, NotFound, Refused
+from ..model.memory import StrategyName
+from ..model.record import VERSION, Cause, Record, StoredMemo
+from ..model.text import one_line, plural, short, show_runs
+from ..reading.actions import title_of
+from ..recall import loss, memory
 from ..recall.select import items_at
-from ..record import VERSION, Cause, Record, StoredMemo
-from ..session import Anchor, Strategy
-from ..snapshot import shadowed_runs
-from ..text import one_line, plural, short, show_runs
-from ..tokens import tokenizer
-from . import memory
-from .channel import Channel
+from ..strategies.choice import STRATEGIES
+from .host import Host
+from .open_session import OpenSession
 from .plan import Planner
 from .request import PATIENCE_SECONDS, Request, new_id
 from .restore import check_fit, quotation, room_left
 from .span import choose_span, history
 
+_INSTEAD = {
+    "add": "Copy the text with y, or print it with `ctxtop read`, and paste it as a message.",
+    "store": "Tell the agent in a message.",
+}
 _LOSSES_SHOWN = 200
 _MEMORY_SHARE = 4
 
@@ -45,36 +52,47 @@ class Preview(Struct, frozen=True):
 
 
 class Operator:
-    def __init__(self, follower: Follower) -> None:
-        self.follower = follower
+    """Previews and sends requests for one open session."""
+
+    def __init__(self, opened: OpenSession, host: Host) -> None:
+        self.opened, self.host, self.channel = opened, host, host.channel(opened)
 
     @property
-    def channel(self) -> Channel:
-        return self.follower.log.host.channel(self.follower.log)
+    def can_replace(self) -> bool:
+        return "replace" in self.host.abilities
+
+    def check(self, needs: Abilities) -> None:
+        """Refuse, with the next step, what cannot be done on this host or at this moment."""
+        if not needs <= self.host.abilities:
+            instead = _INSTEAD.get(min(needs)) or self.host.instead(
+                "replace" if needs <= {"replace"} else "compact", self.opened.log.header
+            )
+            raise Refused(f"ctxtop cannot do that on {self.host.reader.title}. {instead}")
+        self.channel.check(needs)
 
     def _session_line(self) -> tuple[str, str]:
-        log = self.follower.log
-        return "Session", f"{one_line(log.title(), 60)} ({log.header.id})".lstrip()
+        log = self.opened.log
+        return "Session", f"{one_line(title_of(log), 60)} ({log.header.id})".lstrip()
 
-    def reset(self, strategy: Strategy | None, note: str = "") -> Preview:
-        follower, refusal = self.follower, ""
-        strategy = strategy or (follower.config.chosen if follower.log.host.steerable else "summary")
+    def reset(self, strategy: StrategyName | None, note: str = "") -> Preview:
+        opened, refusal = self.opened, ""
+        strategy = strategy or opened.choice.strategy.name
         try:
-            self.channel.check(follower, strategy)
+            self.check(STRATEGIES[strategy].needs)
         except Refused as error:
             if strategy != "handoff":
                 raise
             refusal = str(error)
-        with follower.lock:
+        with opened.lock:
             return self.preview_reset(strategy, note.strip(), refusal)
 
-    def preview_reset(self, strategy: Strategy, note: str = "", refusal: str = "") -> Preview:
-        follower = self.follower
-        session, steerable = follower.log.session, follower.log.host.steerable
-        state = self.channel.state(follower.is_live())
-        follower.policy = state.policy
+    def preview_reset(self, strategy: StrategyName, note: str = "", refusal: str = "") -> Preview:
+        opened = self.opened
+        session, steerable = opened.log.session, "replace" in opened.abilities
+        state = self.channel.state(opened.is_live())
+        opened.reported = state.reported
         memos = [memory.new_memo("note", "operator", note)] if note else []
-        planner = Planner(follower, strategy, new_id(), state.tool_names if steerable else None, memos)
+        planner = Planner(opened, STRATEGIES[strategy], new_id(), state.tool_names if steerable else None, memos)
         if not steerable:
             span = history(planner.sizes)
         elif strategy == "summary":
@@ -116,34 +134,34 @@ class Operator:
     def amended(self, preview: Preview, text: str, note: str) -> Request:
         """The request, with the checkpoint as the operator edited it and a note added."""
         memos = [memory.new_memo("note", "operator", note.strip())] if note.strip() else []
-        text = "\n\n".join([text, *memory.sections(memos, self.follower.config_file.latest)])
+        text = "\n\n".join([text, *memory.sections(memos, self.opened.config_file.latest)])
         if not text.strip():
             raise Refused("the checkpoint is empty")
         record = replace(preview.request.record, memos=[*preview.request.record.memos, *memos])
         return replace(preview.request, text=text, record=record)
 
     def losses(self, preview: Preview, text: str) -> loss.LossReport:
-        log = self.follower.log
-        returning = [memo.text for memo in memory.stored(log, log.session.memos) if memo.author == "operator"]
+        log = self.opened.log
+        returning = [memo.text for memo in memory.stored(log, log.session.memory.held) if memo.author == "operator"]
         text = "\n".join([text, *returning])
         return loss.compare(log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
 
     def restore(self, rows: list[int]) -> Preview:
-        follower = self.follower
-        log = follower.log
-        self.channel.check(follower, "restore")
-        with follower.lock:
-            if follower.log is not log:
+        opened = self.opened
+        log = opened.log
+        self.check(frozenset({"add"}))
+        with opened.lock:
+            if opened.log is not log:
                 raise Refused("the log was rewritten meanwhile; choose the messages again")
-            follower.policy = self.channel.state(follower.is_live()).policy
+            opened.reported = self.channel.state(opened.is_live()).reported
             rows = sorted({log.session.original(row) for row in rows})
             text, seqs = quotation(log, rows), log.session.seqs(rows)
             tokens = tokenizer.count(text)
-            check_fit(follower, tokens)
+            check_fit(opened, tokens)
             facts = [
                 self._session_line(),
                 ("Messages", ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in rows)),
-                ("Tokens", f"≈{short(tokens)}, of {short(room_left(follower))} left before the next reset"),
+                ("Tokens", f"≈{short(tokens)}, of {short(room_left(opened))} left before the next reset"),
                 ("Model", "no model call"),
             ]
             used = log.session.used
@@ -152,17 +170,17 @@ class Operator:
         return Preview(request, title, facts, text, before=used, after=None if used is None else used + tokens)
 
     def _store(self, label: str, **fields: Any) -> Request:
-        self.channel.check(self.follower, "store")
+        self.check(frozenset({"store"}))
         return Request("store", label, record=Record(VERSION, **fields))
 
     def _remember(self, memo: StoredMemo) -> Request:
         if not memo.text.strip():
             raise BadInput(f"the {memo.kind} is empty")
         request = self._store(memo.kind, memos=[memo])
-        with self.follower.lock:
-            log = self.follower.log
-            held = [each for each in memory.stored(log, log.session.memos) if each.author == "operator"]
-            limit = self.follower.gauge().scale(log.session.windows[-1], log.session.last_row).trigger // _MEMORY_SHARE
+        with self.opened.lock:
+            log = self.opened.log
+            held = [each for each in memory.stored(log, log.session.memory.held) if each.author == "operator"]
+            limit = self.opened.gauge().scale(log.session.windows[-1], log.session.last_row).trigger // _MEMORY_SHARE
         if any((each.kind, each.text) == (memo.kind, memo.text) for each in held):
             raise Refused(f"that {memo.kind} is there already")
         if (tokens := sum(tokenizer.count(each.text) for each in (*held, memo))) > limit:
@@ -178,7 +196,7 @@ class Operator:
         return self._remember(memory.new_memo("pin", "operator", text.strip()))
 
     def pin(self, name: str) -> Request:
-        log = self.follower.refresh()
+        log = self.opened.refresh()
         row = log.session.original(items_at(log.session, name)[0])
         if log.session.state(row) == "log-only":
             raise Refused(f"#{name} is bookkeeping, not a message")
@@ -186,22 +204,22 @@ class Operator:
 
     def forget(self, name: str) -> Request:
         """A pin or a note by its key or its text, or a pin by its seq."""
-        log = self.follower.refresh()
-        memos = memory.stored(log, log.session.memos)
+        log = self.opened.refresh()
+        memos = memory.stored(log, log.session.memory.held)
         keys = [memo.key for memo in memos if name.lstrip("#") in (memo.key, str(memo.seq), memo.text)]
         if not keys:
             raise NotFound(f"no pin or note {name!r}; `ctxtop note SESSION` lists them")
         return self._store("removal", forget=keys)
 
     def write_notebook(self, text: str) -> Request:
-        memory.check_notebook(text, self.follower.config)
+        memory.check_notebook(text, self.opened.config)
         return self._store("notebook", memos=[memory.new_memo("notebook", "operator", text)])
 
-    def choose(self, strategy: Strategy) -> Request:
+    def choose(self, strategy: StrategyName) -> Request:
         return self._store("strategy", strategy=strategy)
 
     def send(
         self, request: Request, queued: Callable[[], None] = lambda: None, cancel: threading.Event | None = None
     ) -> Anchor | None:
-        addressed = replace(request, session=self.follower.log.header.id, deadline=time.time() + PATIENCE_SECONDS)
-        return self.channel.send(self.follower, addressed, queued, cancel or threading.Event())
+        addressed = replace(request, session=self.opened.log.header.id, deadline=time.time() + PATIENCE_SECONDS)
+        return self.channel.send(addressed, queued, cancel or threading.Event())

@@ -6,13 +6,13 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..budget import Budget, own_budget, share
-from ..errors import Refused
-from ..follower import Follower
-from ..record import VERSION, Cause, Record, StoredMemo
-from ..session import Strategy
-from ..tokens import tokenizer
-from . import checkpoint, memory, session_index
+from ..meter.budget import Budget, own_budget, share
+from ..meter.tokenizer import tokenizer
+from ..model.errors import Refused
+from ..model.record import VERSION, Cause, Record, StoredMemo
+from ..recall import checkpoint, memory
+from ..strategies.strategy import Strategy
+from .open_session import OpenSession
 from .span import choose_span, history
 
 _REQUEST_TOKENS = 4000
@@ -29,18 +29,17 @@ class Planner:
 
     def __init__(
         self,
-        follower: Follower,
+        opened: OpenSession,
         strategy: Strategy,
         window_id: str,
         tool_names: Mapping[str, str] | None,
         extra_memos: Sequence[StoredMemo] = (),
     ) -> None:
-        self.log, self.sizes, self.session = follower.log, follower.sizes, follower.log.session
-        self.strategy: Strategy = strategy
-        self.config = follower.config.choosing(strategy)
+        self.log, self.sizes, self.session = opened.log, opened.sizes, opened.log.session
+        self.strategy, self.config = strategy, opened.config
         self.window_id, self.tool_names, self.extra_memos = window_id, tool_names, list(extra_memos)
         self.limits = self.session.limits_at(self.session.last_row)
-        self.scale = follower.gauge().scale(self.session.windows[-1], self.session.last_row)
+        self.scale = opened.gauge().scale(self.session.windows[-1], self.session.last_row)
 
     def fixed_tokens(self) -> int:
         """What no reset can shrink."""
@@ -55,7 +54,9 @@ class Planner:
         return self.fixed_tokens() + tokenizer.count(text) + self.sizes.total(self.kept(span))
 
     def _budget(self) -> Budget:
-        return own_budget(self.config, self.scale.window, self.limits.output, self.session.windows[-1].base)
+        return own_budget(
+            self.strategy, self.config, self.scale.window, self.limits.output, self.session.windows[-1].base
+        )
 
     def span(self, tail: bool, early: bool) -> list[int]:
         """With `early`, the window is not full, and the usual tail might be all that there is."""
@@ -72,18 +73,26 @@ class Planner:
         return choose_span(self.sizes, None)
 
     def _memos(self) -> list[StoredMemo]:
-        return [*memory.stored(self.log, memory.current(self.session)), *self.extra_memos]
+        return [*memory.stored(self.log, self.session.memory.current), *self.extra_memos]
 
     def _compose(self, span: list[int], body: str, lean: bool = False) -> str:
-        tokens = 0 if lean else min(_REQUEST_TOKENS, self.scale.trigger // 10)
+        room = 0 if lean else (self.scale.trigger - self.fixed_tokens()) // 2
         given = checkpoint.Ingredients(
-            self.log, self.config, self.window_id, self.kept(span), self._memos(), tokens, self.tool_names
+            self.log,
+            self.config,
+            self.window_id,
+            span,
+            self.kept(span),
+            memory.sections(self._memos(), self.config),
+            self.scale.window,
+            room,
+            self.tool_names,
         )
-        return checkpoint.compose(given, body, self.config.rollover_text if self.strategy == "notebook" else None)
+        return checkpoint.compose(given, body, self.strategy.opening(self.config))
 
     def _excess(self, span: list[int], text: str) -> tuple[int, int] | None:
         """(checkpoint, span) in tokens, unless the checkpoint is the smaller by the host's count and by ours."""
-        priced = self.log.host.text_price(text), sum(self.session.table.tokens[row] for row in span)
+        priced = self.log.reader.text_tokens(text), sum(self.session.table.tokens[row] for row in span)
         counted = tokenizer.count(text) + 4
         if priced[0] >= priced[1]:
             return priced
@@ -101,17 +110,11 @@ class Planner:
 
     def draft(self, span: list[int], cause: Cause, reply: str = "") -> Draft:
         """`reply` is the model's part: its index entry, or the host's summary."""
-        body, entries = "", dict[int, str]()
-        if self.strategy == "index":
-            body, entries = session_index.build(self.log, span, reply)
-        elif self.strategy == "summary" and reply:
-            body = f"## Summary of the earlier work\n{reply}"
-        elif self.strategy == "notebook" and not any(memo.kind == "notebook" for memo in self._memos()):
-            body = "## Your notebook\nYou have not written one."
+        body, entries = self.strategy.body(self.log, span, reply)
         text = self._compose(span, body)
         if self._excess(span, text):
             text = self._compose(span, body, lean=True)
-        return self.with_text(Record(VERSION, cause=cause, memos=self.extra_memos, entries=entries), text)
+        return self.with_text(Record(VERSION, cause=cause, memos=self.extra_memos, entries=entries or {}), text)
 
     def with_text(self, record: Record, text: str) -> Draft:
         """The operator may have edited it, so look at what it really carries."""

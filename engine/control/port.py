@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from ..message import Json
-from ..record import Record
+from ..model.message import Json
+from ..model.record import Record
 
 
 class Port(Protocol):

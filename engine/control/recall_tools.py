@@ -5,17 +5,17 @@ from contextlib import closing
 
 from msgspec import Struct, field
 
-from ..config import Config
-from ..errors import BadInput, NotFound
-from ..log import Log
+from ..meter.snapshot import shadowed_runs
+from ..model.config import Config
+from ..model.errors import BadInput, NotFound
+from ..model.table import Kind
+from ..model.text import one_line, plural, show_runs, utf8
+from ..reading.log import Log
 from ..recall.export import heading
 from ..recall.query import Query
 from ..recall.search import hits
 from ..recall.select import find_anchor, select, shadowed_text
-from ..session import Kind
-from ..snapshot import shadowed_runs
-from ..text import one_line, plural, show_runs, utf8
-from . import session_index
+from ..strategies import index as session_index
 
 _FOOTER_BYTES = 100
 

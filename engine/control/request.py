@@ -6,8 +6,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ..record import VERSION, Record
-from ..session import Strategy
+from ..model.abilities import Abilities
+from ..model.memory import StrategyName
+from ..model.record import VERSION, Record
+from ..strategies.choice import STRATEGIES
 
 PATIENCE_SECONDS = 600
 
@@ -22,12 +24,20 @@ class Request(Struct):
     id: str = field(default_factory=new_id)
     """For a reset, also the id of the window that it opens."""
     session: str = ""
-    strategy: Strategy = "summary"
+    strategy: StrategyName = "summary"
     window: int = 0
     span: list[int] = []
     text: str = ""
     record: Record = Record(VERSION)
     deadline: float = 0
+
+    @property
+    def needs(self) -> Abilities:
+        return (
+            STRATEGIES[self.strategy].needs
+            if self.action == "reset"
+            else frozenset({"add" if self.action == "restore" else "store"})
+        )
 
     @property
     def needs_safe_point(self) -> bool:

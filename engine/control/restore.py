@@ -1,9 +1,9 @@
 """Putting hidden messages back, as a quotation."""
 
-from ..errors import Refused
-from ..follower import Follower
-from ..log import Log
-from ..text import short
+from ..model.errors import Refused
+from ..model.text import short
+from ..reading.log import Log
+from .open_session import OpenSession
 
 _PREFACE = (
     "The operator has put these earlier messages of this session back into your context, word for word. "
@@ -27,18 +27,18 @@ def quotation(log: Log, rows: list[int]) -> str:
     return "\n".join([_PREFACE, *quotes])
 
 
-def room_left(follower: Follower) -> int:
-    session = follower.log.session
-    meter = follower.gauge().meter(session.last_row, session.surface)
+def room_left(opened: OpenSession) -> int:
+    session = opened.log.session
+    meter = opened.gauge().meter(session.last_row, session.surface)
     if meter.base is not None and meter.left is not None:
         return meter.left
     # Straight after a reset the host's figure can be far off, in either direction.
-    follower.sizes.count(session.surface)
-    return max(0, meter.scale.trigger - sum(follower.sizes.composition(session.surface, session.last_row).values()))
+    opened.sizes.count(session.surface)
+    return max(0, meter.scale.trigger - sum(opened.sizes.composition(session.surface, session.last_row).values()))
 
 
-def check_fit(follower: Follower, tokens: int) -> None:
-    if tokens >= (left := room_left(follower)):
+def check_fit(opened: OpenSession, tokens: int) -> None:
+    if tokens >= (left := room_left(opened)):
         raise Refused(
             f"≈{short(tokens)} tokens would not fit: {short(left)} are left before the next reset. "
             "Choose fewer messages, or hand off first"

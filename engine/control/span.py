@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..session import Kind
-from ..sizes import Sizes
+from ..meter.sizes import Sizes
+from ..model.table import Kind
 
 
 def tail_length(newest_first: Iterable[tuple[int, int]], retain: int) -> int:

@@ -6,17 +6,17 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from ..config import Config
-from ..errors import BadInput, Refused
-from ..log import Log
-from ..message import Json
-from ..record import VERSION, Record
-from ..session import Wish
-from ..text import clip, one_line, utf8
-from . import memory
+from ..model.config import Config
+from ..model.errors import BadInput, Refused
+from ..model.memory import ModelReset
+from ..model.message import Json
+from ..model.record import VERSION, Record
+from ..model.text import clip, one_line, utf8
+from ..reading.log import Log
+from ..recall import memory
+from .controller import WindowController
 from .recall_tools import History, Paged, Read, Recall
 from .restore import room_left
-from .steward import Steward
 
 T = TypeVar("T")
 _LEAST_PAGE_BYTES = 4096
@@ -49,7 +49,7 @@ def _of(kind: str, description: str) -> Json:
     return {"type": kind, "description": description}
 
 
-def definitions(config: Config) -> list[Json]:
+def definitions(config: Config, automatic: bool) -> list[Json]:
     paged = {
         "cursor": _of("string", "From the previous page."),
         "sessionId": _of("string", "An ancestor session. Default: this one."),
@@ -76,7 +76,7 @@ def definitions(config: Config) -> list[Json]:
             **paged,
         ),
     ]
-    if not config.active:
+    if not automatic:
         return tools
     notebook = f"Your notebook, which survives every context reset; {config.max_notebook_bytes} bytes at most."
     tools += [
@@ -108,13 +108,13 @@ def _parsed(arguments: object, kind: type[T]) -> T:
 class Tools:
     """`ancestor` opens a session by id, and refuses any that this one does not descend from."""
 
-    def __init__(self, steward: Steward, ancestor: Callable[[str], Log]) -> None:
-        self.follower, self.port, self.ancestor = steward.follower, steward.port, ancestor
-        self.config, self.log = self.follower.config, self.follower.log
+    def __init__(self, controller: WindowController, ancestor: Callable[[str], Log]) -> None:
+        self.opened, self.port, self.ancestor = controller.opened, controller.port, ancestor
+        self.config, self.log = self.opened.config, self.opened.log
 
     def call(self, name: str, arguments: object) -> str:
         config = self.config
-        if name not in (tool["name"] for tool in definitions(config)):
+        if name not in (tool["name"] for tool in definitions(config, self.opened.choice.automatic)):
             raise Refused(f"{name} is switched off for this session")
         match name:
             case "context_anchors":
@@ -126,22 +126,26 @@ class Tools:
             case "context_notes":
                 return self._notebook(_parsed(arguments, _Notebook).text)
             case "context_compact":
-                return self._wish(Wish(True, one_line(_parsed(arguments, _Reason).reason or "")))
+                return self._queue_reset(ModelReset(True, one_line(_parsed(arguments, _Reason).reason or "")))
             case _:
-                return self._wish(Wish()) if name == config.tool_name else self._note(_parsed(arguments, _Note).note)
+                return (
+                    self._queue_reset(ModelReset())
+                    if name == config.tool_name
+                    else self._note(_parsed(arguments, _Note).note)
+                )
 
     def _recall(self, given: Paged) -> Recall:
         own = not given.session_id or given.session_id == self.log.header.id
         # A page takes at most about half of the room that is left, so reading back does not refill the window.
-        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, room_left(self.follower) * 3 // 2))
+        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, room_left(self.opened) * 3 // 2))
         return Recall(self.log if own else self.ancestor(given.session_id or ""), self.config, most)
 
-    def _wish(self, wish: Wish) -> str:
-        self.port.store(Record(VERSION, wish=wish))
+    def _queue_reset(self, reset: ModelReset) -> str:
+        self.port.store(Record(VERSION, model_reset=reset))
         return "Queued: the reset happens before your next step."
 
     def _notebook(self, text: str | None) -> str:
-        latest, most = self.log.session.notebooks[-1:], self.config.max_notebook_bytes
+        latest, most = self.log.session.memory.notebooks[-1:], self.config.max_notebook_bytes
         revision = latest[0].revision if latest else 0
         if text is None:
             held = memory.text_of(self.log, latest[0]) if latest else ""
@@ -156,7 +160,7 @@ class Tools:
         most = self.config.max_notes
         if not text.strip() or not most:
             return "Nothing was saved: " + ("the note is blank." if most else "notes are switched off.")
-        held = [memo.key for memo in self.log.session.memos if memo.author == "model"]
+        held = [memo.key for memo in self.log.session.memory.held if memo.author == "model"]
         evicted = held[: max(0, len(held) + 1 - most)]
         note = memory.new_memo("note", "model", clip(text.strip(), self.config.max_note_chars))
         self.port.store(Record(VERSION, memos=[note], forget=evicted))

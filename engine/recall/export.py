@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ..errors import Refused
-from ..log import Log
-from ..message import Json
-from ..private import create_private
-from ..session import Fate, Session
-from ..text import inert, one_line, to_json, utf8
+from ..model.errors import Refused
+from ..model.message import Json
+from ..model.session import Session
+from ..model.table import Fate
+from ..model.text import inert, one_line, to_json, utf8
+from ..reading.actions import title_of
+from ..reading.log import Log
+from ..storage.private import create_private
 
 Format = Literal["text", "markdown", "jsonl", "raw"]
 
@@ -26,7 +28,14 @@ def heading(log: Log, row: int) -> str:
 def item_json(session: Session, row: int) -> Json:
     part = {"part": session.table.part[row]} if session.table.part[row] else {}
     state = {"state": session.state(row), "hidden_by": session.hidden_by(row)}
-    return {"session": session.header.id, "seq": session.table.seq[row], **part, "role": session.role(row), **state}
+    return {
+        "session": session.header.id,
+        "seq": session.table.seq[row],
+        **part,
+        "role": session.role(row),
+        "voice": session.voice(row),
+        **state,
+    }
 
 
 def _escaped(text: str) -> str:
@@ -42,7 +51,7 @@ def render(log: Log, rows: list[int], form: Format) -> Iterator[bytes]:
     session, table = log.session, log.session.table
     if form == "markdown":
         yield utf8(
-            f"# {_escaped(log.title() or 'Session')}\n\n{log.host.title} session {_escaped(session.header.id)}\n"
+            f"# {_escaped(title_of(log) or 'Session')}\n\n{log.reader.title} session {_escaped(session.header.id)}\n"
         )
     previous = None
     for row in rows:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..message import Message
-from ..tokens import estimate
+from ..model.message import Message
+from ..model.tokens import estimate
 
 _MOST_CHARS = 200_000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z])|(?<=[。！？])|[\n\u2028\u2029]")

@@ -8,9 +8,11 @@ from math import log2
 
 from msgspec import Struct
 
-from ..errors import Refused
-from ..log import Log
-from ..session import Anchor, Kind, Session
+from ..model.anchors import Anchor
+from ..model.errors import Refused
+from ..model.session import Session
+from ..model.table import Kind
+from ..reading.log import Log
 from .facts import facts_of, is_directive, normal, sentences
 
 LITERAL = "Matched literally: something that was kept in other words is listed too."
@@ -46,7 +48,7 @@ def _instructions(log: Log, span: Sequence[int]) -> Iterator[Loss]:
     session, inside, last = log.session, set(span), max(span)
     carriers = [row for row in span if session.table.kind[row] in (Kind.SUMMARY, Kind.NOTICE)]
     carried = normal(" ".join(log.message(row).text for row in carriers))
-    earlier = [row for row in session.requests if row < last and row not in inside] if carried else []
+    earlier = [row for row in session.orders if row < last and row not in inside] if carried else []
     typed = [row for row in span if session.table.kind[row] == Kind.USER]
     for row in dict.fromkeys([*earlier[:1], *earlier[-_EARLIER_REQUESTS:], *typed]):
         text = "\n".join(block.text for block in log.message(row).blocks if block.type == "text")
@@ -121,7 +123,7 @@ def _put_back(session: Session, anchor: Anchor) -> list[int]:
     return [
         row
         for row in following
-        if session.table.kind[row] in (Kind.SYSTEM, Kind.CONTEXT) or row in session.memo_messages
+        if session.table.kind[row] in (Kind.SYSTEM, Kind.CONTEXT) or row in session.memory.messages
     ]
 
 

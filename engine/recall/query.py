@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..errors import BadInput
+from ..model.errors import BadInput
 
 _REGEX_SECONDS = 2
 Span = tuple[int, int]

@@ -4,17 +4,17 @@ from bisect import bisect_left
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from ..log import PARALLEL_FROM, VOLUME_SHIFT, Log, naming
-from ..session import Fate
+from ..model.table import Fate, Kind
+from ..reading.log import PARALLEL_FROM, VOLUME_SHIFT, Log, naming
 from ..storage import workers
 from ..storage.limits import MIB
 from .query import Hit, Query
-from .stretch import search_stretch
+from .search_chunk import search_chunk
 
-_STRETCH = MIB
+_CHUNK = MIB
 
 
-def _stretches(log: Log, rows: range) -> Iterator[tuple[int, int, int]]:
+def _chunks(log: Log, rows: range) -> Iterator[tuple[int, int, int]]:
     """(volume, first offset, end offset), cut where the index knows that a frame or a row begins."""
     table = log.session.table
 
@@ -25,7 +25,7 @@ def _stretches(log: Log, rows: range) -> Iterator[tuple[int, int, int]]:
     row, count = rows.start, len(log.session.fate)
     while row < rows.stop:
         volume, offset = place(row)
-        row = bisect_left(range(count), (volume, offset + _STRETCH), row, key=place)
+        row = bisect_left(range(count), (volume, offset + _CHUNK), row, key=place)
         following = place(row) if row < count else None
         yield volume, offset, following[1] if following and following[0] == volume else log.end_of(volume)
 
@@ -35,22 +35,22 @@ def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit |
     query.check()
     session, table = log.session, log.session.table
     rows = range(len(session.fate)) if rows is None else rows
-    stretches = list(_stretches(log, rows))
-    jobs = [
-        (log.volumes[at].source, log.host.name, log.host.text_elsewhere, log.path, query, start, stop)
-        for at, start, stop in stretches
-    ]
-    parallel = sum(stop - start for _, start, stop in stretches) >= PARALLEL_FROM
+    chunks = list(_chunks(log, rows))
+    jobs = [(log.volumes[at].source, log.reader, log.path, query, start, stop) for at, start, stop in chunks]
+    parallel = sum(stop - start for _, start, stop in chunks) >= PARALLEL_FROM
 
     def place(row: int) -> tuple[int, int, int]:
         return table.frame[row], table.start[row], table.part[row]
 
-    with naming(log.path), closing(workers.run(search_stretch, jobs, parallel)) as results:
-        for done, ((volume, _, _), hits) in enumerate(zip(stretches, results, strict=True), 1):
+    def is_searched(row: int) -> bool:
+        return session.fate[row] != Fate.LOG_ONLY or table.kind[row] == Kind.UNKNOWN
+
+    with naming(log.path), closing(workers.run(search_chunk, jobs, parallel)) as results:
+        for done, ((volume, _, _), hits) in enumerate(zip(chunks, results, strict=True), 1):
             for frame, start, part, text, span in hits:
                 found = (volume << VOLUME_SHIFT | frame, start, part)
                 row = bisect_left(range(rows.stop), found, key=place)
-                if row not in rows or place(row) != found or session.fate[row] == Fate.LOG_ONLY:
+                if row not in rows or place(row) != found or not is_searched(row):
                     continue
                 # A pruned result and its short copy are one message; the copy speaks for both if it can.
                 if row not in session.copies or not next(query.spans(log.message(session.copies[row]).text), None):

@@ -2,8 +2,10 @@
 
 import re
 
-from ..errors import BadInput, NotFound
-from ..session import Anchor, Fate, Session
+from ..model.anchors import Anchor
+from ..model.errors import BadInput, NotFound
+from ..model.session import Session
+from ..model.table import Fate
 
 _NUMBER = r"(\d{1,15})"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import BadInput
+from ..model.errors import BadInput
 from .limits import check_expansion, check_frame
 from .repack import read_within
 from .source import PIECE, Lines, whole_lines

@@ -10,9 +10,9 @@ from typing import TypeVar
 import msgspec
 from xxhash import xxh3_64, xxh3_128_hexdigest
 
-from ..columns import Ints
-from ..private import private_dir, replacing
+from ..model.columns import Ints
 from .limits import MIB
+from .private import private_dir, replacing
 
 MOST_BYTES = 1024 * MIB
 T = TypeVar("T")

@@ -1,6 +1,6 @@
 """How much input is accepted. docs/limits.md states the same figures."""
 
-from ..errors import BadInput
+from ..model.errors import BadInput
 
 MIB = 1 << 20
 ROW_BYTES = 128 * MIB

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
-from ..columns import Ints
-from ..private import replacing
+from ..model.columns import Ints
 from . import cache
 from .limits import MIB
+from .private import replacing
 from .source import PIECE
 from .workers import available
 

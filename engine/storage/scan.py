@@ -1,4 +1,4 @@
-"""From a stretch of a file to table rows. It keeps no state, so stretches can be scanned in parallel."""
+"""From a chunk of a file to table rows. It keeps no state, so chunks can be scanned in parallel."""
 
 import json
 from codecs import BOM_UTF8
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 import msgspec
 from msgspec import Struct, field
 
-from ..errors import BadInput
-from ..message import Json
-from ..session import Kind, Problem, Table
+from ..model.errors import BadInput
+from ..model.message import Json
+from ..model.session import Problem
+from ..model.table import Kind, Table
 from .limits import JUNK_ROWS
 from .source import Gap, Lines, Source
 
@@ -95,7 +96,7 @@ def rows_in(found: Lines) -> Rows:
 
 
 class _Decoding:
-    """Decodes the rows of one stretch, and refuses it if too many are junk."""
+    """Decodes the rows of one chunk, and refuses it if too many are junk."""
 
     def __init__(self, decode: Decode) -> None:
         self._decode, self._junk = decode, 0

@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any, TypeVar
 
-from ..errors import BadInput, CtxtopError
+from ..model.errors import BadInput, CtxtopError
 
 T = TypeVar("T")
 Job = Callable[..., Iterator[T]]

@@ -11,8 +11,8 @@ from typing import BinaryIO, NamedTuple
 
 from zstandard import ZstdDecompressor, ZstdError, frame_content_size
 
+from .fingerprint import Signature, signature
 from .limits import MIB, check_expansion, check_frame
-from .seal import Signature, signature
 from .source import PIECE, Gap, Lines, whole_lines
 
 MAGIC = b"\x28\xb5\x2f\xfd"

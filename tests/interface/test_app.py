@@ -4,9 +4,10 @@ import threading
 import pytest
 from textual.events import MouseScrollUp
 
-from ctxtop.engine.demo.agent import DemoAgent
+from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent
 from ctxtop.engine.hosts.dsh.writer import owning
-from ctxtop.engine.log import Log
+from ctxtop.engine.reading.log import Log
 from support.any_log import every_host
 from support.app import running
 from support.common import configure, json_lines, texts
@@ -165,7 +166,7 @@ async def test_hostile_text_is_inert_everywhere_and_exact_in_a_handoff(home):
         await app.is_told("T2")
         await app.press("s")
         await check("1 session")
-    assert f"Never {HOSTILE}" in texts(Log.open(path))[1] and texts(Log.open(path))[1].startswith("xContext window")
+    assert f"Never {HOSTILE}" in texts(open_log(path))[1] and texts(open_log(path))[1].startswith("xContext window")
 
 
 async def test_a_huge_line_can_be_read_to_its_end(home):
@@ -319,7 +320,7 @@ async def test_every_control_key_works_in_the_demo(demo):
         await app.sees("· handoff ·")
         await app.confirm("h", "Hand off window 5")
         await app.sees("T5 handoff")
-    checkpoint = texts(Log.open(demo.path))[1]
+    checkpoint = texts(open_log(demo.path))[1]
     assert all(part in checkpoint for part in ("Pinned by the operator", "Mind the yen", "My plan"))
 
 
@@ -332,13 +333,13 @@ async def test_a_queued_request_is_shown_and_can_be_cancelled(demo):
         await app.press("u")
         await app.is_told("Cancelled")
         await app.until(lambda: "Queued" not in app.text)
-    assert len(Log.open(demo.path).session.windows) == 4
+    assert len(open_log(demo.path).session.windows) == 4
 
 
 def test_the_demo_crosses_every_notice_within_a_minute(demo):
     for _ in range(50):  # 55 seconds at its pace
         demo.advance()
-    assert Log.open(demo.path).session.windows[3].sent == [25, 50, 75]
+    assert open_log(demo.path).session.windows[3].sent == [25, 50, 75]
 
 
 async def test_with_no_sessions_it_says_where_it_looked_and_offers_the_demo(home):

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ctxtop.engine.control.operator import Operator
-from ctxtop.engine.demo.agent import SESSION as DEMO_SESSION
-from ctxtop.engine.demo.agent import DemoAgent
-from ctxtop.engine.errors import Refused
+from ctxtop.engine.catalog.registry import operator_of
+from ctxtop.engine.hosts.dsh.demo.agent import SESSION as DEMO_SESSION
+from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent
+from ctxtop.engine.model.errors import Refused
 from support.common import CTXTOP, ctxtop, ctxtop_json, follow, json_lines, until
 from support.dsh import SESSION, TASK, cat
 from support.model import OVERFLOW, Gate, Reply, call
@@ -110,12 +110,12 @@ def test_the_task_survives_a_third_handoff_after_continue(rig):
 @pytest.mark.parametrize("strategy", ["summary", "handoff", "index", "notebook"])
 def test_what_arrives_after_the_preview_is_not_shadowed(rig, strategy):
     dsh = started(rig, reads=6)
-    operator = Operator(follow(rig.path()))
+    operator = operator_of(follow(rig.path()))
     preview = operator.reset(strategy)
     rig.model.script += [cat(9)]
     dsh.run("A later request.")
     anchor = operator.send(preview.request)
-    assert operator.follower.log.session.seqs(anchor.shadowed) == preview.request.span
+    assert operator.opened.log.session.seqs(anchor.shadowed) == preview.request.span
     dsh.run("continue")
     assert "A later request." in rig.model.last.text and "FACT-9-0" in rig.model.last.text
     assert "FACT-0-0" not in rig.model.last.text
@@ -125,7 +125,7 @@ def test_what_arrives_after_the_preview_is_not_shadowed(rig, strategy):
 
 def test_a_request_is_applied_once_and_not_after_another_reset(rig):
     started(rig)
-    one, other = Operator(follow(rig.path())), Operator(follow(rig.path()))
+    one, other = operator_of(follow(rig.path())), operator_of(follow(rig.path()))
     first, second = one.reset("handoff").request, other.reset("handoff").request
     assert one.send(first).label == one.send(first).label == "T1"
     with pytest.raises(Refused, match="T1 landed after the preview"):
@@ -138,7 +138,7 @@ def test_a_queued_request_is_shown_cancelled_or_timed_out(rig, monkeypatch):
     rig.model.script += [gate := Gate(cat(4))]
     turn = dsh.send("More.")
     gate.wait()
-    operator, cancel = Operator(follow(rig.path())), threading.Event()
+    operator, cancel = operator_of(follow(rig.path())), threading.Event()
     with ThreadPoolExecutor() as pool:
         sent = pool.submit(operator.send, operator.reset("handoff").request, cancel=cancel)
         assert until(lambda: operator.channel.state(True).queued)[0][1] == "handoff"

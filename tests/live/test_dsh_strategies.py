@@ -7,8 +7,8 @@ from itertools import count, pairwise
 
 import pytest
 
-from ctxtop.engine.control.operator import Operator
-from ctxtop.engine.control.session_index import PROMPT
+from ctxtop.engine.catalog.registry import operator_of
+from ctxtop.engine.strategies.index import PROMPT
 from support.common import configure, ctxtop, ctxtop_json, follow, until
 from support.dsh import SESSION, TASK, cat
 from support.model import OVERFLOW, Gate, Reply, call, flatten
@@ -168,7 +168,7 @@ def test_an_unread_step_that_cannot_fit_is_shortened_with_a_pointer(rig):
 def test_a_sessions_own_strategy_notebook_and_note_survive_a_restart(rig):
     dsh = start(rig, "")
     dsh.run(TASK)
-    operator = Operator(follow(rig.path()))
+    operator = operator_of(follow(rig.path()))
     operator.send(operator.choose("notebook"))
     operator.send(operator.write_notebook("Edited by hand."))
     ctxtop("note", SESSION, "Before the crash.")

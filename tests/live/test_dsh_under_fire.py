@@ -10,9 +10,9 @@ from functools import partial
 from itertools import count
 from random import Random
 
-from ctxtop.engine.control.operator import Operator
-from ctxtop.engine.errors import Refused
-from ctxtop.engine.session import Kind
+from ctxtop.engine.catalog.registry import operator_of
+from ctxtop.engine.model.errors import Refused
+from ctxtop.engine.model.table import Kind
 from support.common import CTXTOP, ctxtop, follow, texts, until
 from support.dsh import SESSION, TASK, cat
 from support.model import Reply
@@ -32,8 +32,8 @@ def check_nothing_was_lost_or_repeated(rig, prompts):
     log = rig.log()
     session = log.session
     assert not session.problems
-    assert Counter(texts(log, session.requests)) & Counter(prompts) == Counter(prompts)
-    assert max(Counter(texts(log, session.requests)).values()) == 1
+    assert Counter(texts(log, session.orders)) & Counter(prompts) == Counter(prompts)
+    assert max(Counter(texts(log, session.orders)).values()) == 1
     assert max(Counter(anchor.id for anchor in session.anchors).values()) == 1
     shadowed = [row for anchor in session.anchors for row in anchor.shadowed]
     assert sorted([*shadowed, *session.surface]) == list(session.messages)
@@ -51,7 +51,7 @@ def test_two_hundred_resets_raced_against_a_busy_agent_and_a_second_operator(rig
     dsh.run(TASK)
 
     def operate(seed):
-        random, operator = Random(seed), Operator(follow(rig.path()))
+        random, operator = Random(seed), operator_of(follow(rig.path()))
         while len(committed) < 200 and not done.is_set():
             try:
                 preview = operator.reset(random.choice(STRATEGIES))

@@ -5,14 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxtop.engine import budget
-from ctxtop.engine.config import Config
-from ctxtop.engine.control import memory, session_index
+from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.control.span import tail_length
-from ctxtop.engine.errors import Refused
-from ctxtop.engine.log import Log
+from ctxtop.engine.hosts.dsh.policy import DshPolicy
+from ctxtop.engine.meter import budget
+from ctxtop.engine.model.config import Config
+from ctxtop.engine.model.errors import Refused
+from ctxtop.engine.recall import memory
+from ctxtop.engine.strategies import handoff
+from ctxtop.engine.strategies import index as session_index
+from ctxtop.engine.strategies.choice import choose
 from support.common import SHARED, needs_recordings
 from support.dsh_log import DshLog
+
+
+def own_budget(config, *sizes):
+    return budget.own_budget(choose(config).strategy, config, *sizes)
 
 
 @pytest.mark.parametrize(
@@ -36,14 +44,14 @@ from support.dsh_log import DshLog
     ],
 )
 def test_the_table_of_triggers(settings, window, output, base, trigger, notices, reminder):
-    found = budget.own_budget(Config(**settings), window, output, base)
+    found = own_budget(Config(**settings), window, output, base)
     assert (found.trigger, found.remind_from) == (trigger, reminder)
     assert [budget.notice_level(percent, base, trigger) for percent in (25, 50, 75)] == notices
 
 
 def test_an_absolute_target_is_exact_with_or_without_reminders_and_counts_the_output_once():
     def trigger(tokens, window, output=0, **more):
-        return budget.own_budget(Config("notebook", threshold_tokens=tokens, **more), window, output, 0).trigger
+        return own_budget(Config("notebook", threshold_tokens=tokens, **more), window, output, 0).trigger
 
     assert trigger(57_000, 200_000) == 57_000
     assert trigger(450_000, 1_000_000, reminder_enabled=False) == trigger(450_000, 1_000_000, 393_216) == 450_000
@@ -57,7 +65,7 @@ def test_an_absolute_target_is_exact_with_or_without_reminders_and_counts_the_ou
 )
 def test_default_settings_always_leave_a_budget_inside_the_window(strategy, window, output_share, base_share):
     output = int(window * output_share)
-    found = budget.own_budget(Config(strategy), window, output, int(window * base_share))
+    found = own_budget(Config(strategy), window, output, int(window * base_share))
     assert 0 <= found.retain < found.trigger <= window - output
 
 
@@ -74,17 +82,17 @@ def configured(given, **more):
 
 
 def trigger(given, home):
-    policy, sizes = msgspec.convert(given, budget.HostPolicy), (given["contextWindow"], given.get("outputReserve", 0))
+    policy, sizes = msgspec.convert(given, DshPolicy), (given["contextWindow"], given.get("outputReserve", 0))
     if policy.trigger(*sizes) is None:
         return {"error": "retain_not_below_trigger"}
-    ours = budget.own_budget(configured(given), *sizes, 0)
+    ours = own_budget(configured(given), *sizes, 0)
     assert (ours.trigger, ours.retain) == (policy.trigger(*sizes), policy.retain(*sizes))
     return {"trigger": ours.trigger, "retain": ours.retain}
 
 
 def notes_trigger(given, home):
     try:
-        found = budget.own_budget(
+        found = own_budget(
             configured(given, strategy="notebook"), given["contextWindow"], given.get("outputReserve", 0), 0
         )
     except Refused:
@@ -137,7 +145,7 @@ def ordinals(given, home):
     for outcome in given["transactions"]:
         made.user("Go.")
         made.compact() if outcome == "ok" else made.fail("no")
-    return {"ordinals": [anchor.number for anchor in Log.open(made.write(home)).session.anchors]}
+    return {"ordinals": [anchor.number for anchor in open_log(made.write(home)).session.anchors]}
 
 
 def growth_budget(given, home):
@@ -145,7 +153,7 @@ def growth_budget(given, home):
         config, window = configured(given), given["contextWindow"]
     except msgspec.ValidationError:
         return {"error": "out_of_range"}
-    formulas = {"usable": budget.usable, "limit": budget.growth_limit, "threshold": budget.growth_threshold}
+    formulas = {"usable": handoff.usable, "limit": handoff.growth_limit, "threshold": handoff.growth_threshold}
     return {name: formula(config, window) for name, formula in formulas.items()}
 
 

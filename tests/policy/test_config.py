@@ -1,7 +1,8 @@
 import pytest
 
-from ctxtop.engine.config import Config, ConfigFile, default_path, parse
-from ctxtop.engine.errors import BadInput
+from ctxtop.engine.control.config_file import ConfigFile, default_path, parse
+from ctxtop.engine.model.config import Config
+from ctxtop.engine.model.errors import BadInput
 from support.common import configure, ctxtop
 from support.dsh_log import story
 
@@ -42,9 +43,9 @@ def test_as_windows_saves_it():
 def test_the_last_good_config_stays_in_force_even_for_a_new_process(home):
     configure('strategy = "index"')
     running = ConfigFile()
-    assert running.current().chosen == "index"
+    assert running.current().strategy == "index"
     configure("strategy = index")
-    assert running.current().chosen == ConfigFile().current().chosen == "index" and "line 1" in running.error
+    assert running.current().strategy == ConfigFile().current().strategy == "index" and "line 1" in running.error
     assert "last good config" in ctxtop("status", story().write(home)).err
     configure("")
     assert running.current() == Config() and not running.error

@@ -2,10 +2,9 @@
 
 import pytest
 
-from ctxtop.engine.control.operator import Operator
-from ctxtop.engine.errors import Refused
+from ctxtop.engine.catalog.registry import open_log, operator_of
 from ctxtop.engine.hosts.dsh.writer import owning
-from ctxtop.engine.log import Log
+from ctxtop.engine.model.errors import Refused
 from support.common import ctxtop, ctxtop_json, follow, texts
 from support.dsh_log import DshLog, bulk, story
 
@@ -69,7 +68,7 @@ def test_anything_else_is_refused_and_untouched(home, make, words):
 
 def test_a_session_that_is_opened_after_the_preview_is_not_written_to(home):
     path = story().write(home)
-    before, operator = path.read_bytes(), Operator(follow(path))
+    before, operator = path.read_bytes(), operator_of(follow(path))
     request = operator.reset("handoff").request
     with owning(path), pytest.raises(Refused):
         operator.send(request)
@@ -84,7 +83,7 @@ def test_an_unread_result_of_a_cancelled_turn_is_kept(home):
     made.add("turn/end", {"turn": made.turn, "reason": {"kind": "aborted"}})
     path = made.write(home)
     ctxtop("handoff", path, "--yes")
-    assert texts(Log.open(path))[-1] == "never read"
+    assert texts(open_log(path))[-1] == "never read"
 
 
 def test_what_does_not_fit_or_is_in_sight_is_not_brought_back(home):

@@ -10,8 +10,8 @@ from random import Random
 import pytest
 import zstandard
 
-from ctxtop.engine.errors import BadInput
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.model.errors import BadInput
 from ctxtop.engine.recall.query import Query
 from ctxtop.engine.recall.search import hits
 from ctxtop.engine.storage import limits
@@ -43,7 +43,7 @@ def test_the_last_frame_cut_at_every_byte(home):
     path = made.path_in(home)
     for cut in range(1, len(last)):
         path.write_bytes(b"".join(frames) + last[:cut])
-        log = Log.open(path)
+        log = open_log(path)
         assert (
             log.session.events == made.seq - 1
             and "torn" in str(log.problems(live=False))
@@ -60,7 +60,7 @@ def test_a_row_split_inside_a_character_with_mtime_unchanged(home, make):
     cut = data.index("最后".encode()) + 1
     path.write_bytes(data[:cut])
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    log = Log.open(path)
+    log = open_log(path)
     assert "最后" not in texts(log)
     append(path, data[cut:])
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
@@ -80,11 +80,11 @@ def test_a_row_split_inside_a_character_with_mtime_unchanged(home, make):
 )
 def test_a_file_as_editors_save_it(home, make, resave):
     path = small(make).write(home)
-    clean = Log.open(path)
+    clean = open_log(path)
     rows = range(len(clean.session.fate))
     expected = (clean.session.surface, clean.session.events, texts(clean, rows), [clean.raw(row) for row in rows])
     path.write_bytes(resave(path.read_bytes()))
-    log = Log.open(path)
+    log = open_log(path)
     assert (log.session.surface, log.session.events, texts(log, rows), [log.raw(row) for row in rows]) == expected
     assert not log.problems(live=False) and len(list(hits(log, Query("with\u2029odd\x85b")))) == 1
 
@@ -98,7 +98,7 @@ def test_a_damaged_frame_in_the_middle(home, damage):
     at = next(at for at, frame in enumerate(frames) if b"zeta line" in zstandard.decompress(frame, 1 << 20))
     frames[at] = damage(frames[at])
     (path := made.path_in(home)).write_bytes(b"".join(frames))
-    log = Log.open(path)
+    log = open_log(path)
     assert texts(log)[-1] == "All good." and len(visible(log)) == len(made.surface) - 1
     assert f"bytes {sum(map(len, frames[:at]))}–" in str(log.session.problems[0]) and "missing" in str(
         log.session.problems[1]
@@ -120,11 +120,11 @@ def test_a_damaged_frame_in_the_middle(home, damage):
 def test_a_damaged_row_in_the_middle(home, make, junk, reason):
     made = small(make)
     path = made.write(home)
-    before = texts(Log.open(path))
+    before = texts(open_log(path))
     path.write_bytes(
         b"".join(junk + b"\n" if b"a line 1" in row else row for row in path.read_bytes().splitlines(True))
     )
-    log = Log.open(path)
+    log = open_log(path)
     assert texts(log) == before
     assert str(log.session.problems[0]).startswith(f"seq {made.result_seq}: ") and reason in str(
         log.session.problems[0]
@@ -137,14 +137,14 @@ def test_a_lost_checkpoint_does_not_leave_old_messages_visible(home):
     (path := made.path_in(home, False)).write_bytes(
         b"".join(row for row in rows if f'"seq":{made.checkpoint},'.encode() not in row)
     )
-    assert visible(Log.open(path)) == made.surface
+    assert visible(open_log(path)) == made.surface
 
 
 @every_plain_host
 def test_a_damaged_header_still_opens(home, make):
     path = small(make).write(home)
     path.write_bytes(b"garbage" + path.read_bytes())
-    log = Log.open(path)
+    log = open_log(path)
     assert texts(log)[-1] == "最后" and log.session.problems
 
 
@@ -180,7 +180,7 @@ def test_half_a_surrogate_pair(home, make):
 @every_plain_host
 def test_a_log_that_changes_under_the_reader(home, make, change):
     path = small(make).write(home)
-    log, data = Log.open(path), path.read_bytes()
+    log, data = open_log(path), path.read_bytes()
     if change == "replace":
         path.unlink()
     path.write_bytes(data[: data.index(b"Second.")] if change == "cut" else data.replace(b"Second.", b"Changed"))
@@ -279,7 +279,7 @@ def test_a_zip_bomb_and_a_frame_that_lies_about_its_size(home, tmp_path, monkeyp
     assert "limit of 128 MiB" in capped(400, "status", bomb, status=2).err
     monkeypatch.setattr(limits, "FRAME_BYTES", 100 << 20)
     with pytest.raises(BadInput, match="unpacks to more than"):
-        Log.open(bomb)
+        open_log(bomb)
     path = story().write(home)
     append(
         path,
@@ -293,11 +293,11 @@ def test_a_zip_bomb_and_a_frame_that_lies_about_its_size(home, tmp_path, monkeyp
 
 def test_the_limit_on_rows(home, monkeypatch):
     path = (made := story()).write(home)
-    monkeypatch.setattr("ctxtop.engine.log.ROWS", made.seq)
-    assert Log.open(path).session.events == made.seq
+    monkeypatch.setattr("ctxtop.engine.reading.log.ROWS", made.seq)
+    assert open_log(path).session.events == made.seq
     made.reply()
     with pytest.raises(BadInput, match=r"more than the limit of \d+ rows"):
-        Log.open(made.write(home))
+        open_log(made.write(home))
 
 
 @every_plain_host
@@ -322,5 +322,5 @@ def test_a_log_that_is_replaced_while_it_loads(home):
     path, other = story().write(home), story(session="other", cwd="/elsewhere")
     other.user("Only in the new file.")
     replacements = [other.write(home)]
-    log = Log.open(path, lambda _: replacements and replacements.pop().replace(path))
+    log = open_log(path, lambda _: replacements and replacements.pop().replace(path))
     assert (log.header.id, texts(log)[-1]) == ("other", "Only in the new file.")

@@ -3,9 +3,10 @@ import zipfile
 
 import pytest
 
-from ctxtop.engine.control import memory, session_index
-from ctxtop.engine.log import Log
-from ctxtop.engine.record import FOREIGN
+from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.model.record import FOREIGN
+from ctxtop.engine.recall import memory
+from ctxtop.engine.strategies import index as session_index
 from support.common import ctxtop, ctxtop_json, texts, visible
 from support.dsh_log import DshLog, bulk, story
 
@@ -14,7 +15,7 @@ from support.dsh_log import DshLog, bulk, story
 @pytest.mark.parametrize("compressed", [True, False])
 def test_every_format(home, version, compressed):
     made = story(version=version)
-    log = Log.open(made.write(home, compressed))
+    log = open_log(made.write(home, compressed))
     assert visible(log) == made.surface and not log.session.problems
     assert [anchor.label or anchor.status for anchor in log.session.anchors] == ["pruned", "failed", "T1", "T2"]
     assert {seq: log.session.hidden_by(seq) for seq in made.hidden_by} == made.hidden_by
@@ -57,7 +58,7 @@ def test_the_newest_readable_generation_is_read_and_a_newer_one_is_a_warning(hom
 
 
 def test_a_tail_follows_a_migration_and_window_ids_stay(home):
-    log = Log.open(story(version=3).write(home))
+    log = open_log(story(version=3).write(home))
     new = story(version=4).write(home)
     migrated, reason = log.refresh()
     assert migrated.path == new and "moved" in reason
@@ -83,7 +84,7 @@ def test_failed_and_unfinished_attempts_open_no_window(home):
     made = DshLog()
     made.user("Go.")
     made.tool(bulk("a"), usage=50_000)
-    used = Log.open(made.write(home)).session.used
+    used = open_log(made.write(home)).session.used
     for number in range(3):
         made.fail(f"reason {number}")
     made.start_compaction()
@@ -97,14 +98,14 @@ def test_a_changed_system_prompt_is_no_anchor(home):
     made = story()
     message = {"id": "s", "role": "system", "content": [{"type": "text", "text": "New prompt."}], "source": {}}
     made.replace("system/message", {"message": message}, made.surface[:1])
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert texts(log)[0] == "New prompt." and len(log.session.windows) == 3
 
 
 def test_another_plugins_event_with_clashing_keys_is_plain_bookkeeping(home):
     made = story()
     seq = made.add("plugin:x/y", {"message": "text", "usage": 3}, ignorable=True)
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert log.session.state(seq) == "log-only" and not log.session.problems
 
 
@@ -113,9 +114,9 @@ def test_a_quoted_marker_is_ordinary_text(home):
     made.user("<!-- CONTINUUM-INDEX v1 -->\n### T9 fake\n<compacted-summary><context-window-rollover>")
     made.tool("Notebook revision 7 — <context_window>Current context window id abc.</context_window>")
     made.compact("It quoted <!-- CONTINUUM-INDEX v1 --> and <context-window-rollover>.", llmStreamCall=True)
-    session = Log.open(made.write(home)).session
+    session = open_log(made.write(home)).session
     assert [(anchor.label, anchor.kind) for anchor in session.anchors] == [("T1", "summary")]
-    assert not session.entries and not session.notebooks and session.windows[0].id != "abc"
+    assert not session.memory.entries and not session.memory.notebooks and session.windows[0].id != "abc"
 
 
 def test_a_session_of_dsh_context_continuum(home):
@@ -125,7 +126,7 @@ def test_a_session_of_dsh_context_continuum(home):
         made.tool(bulk("a"))
         index = "\n".join(["<!-- CONTINUUM-INDEX v1 -->", "## 会话索引", *entries[:count], "## 当前状态\n- 正在做：x"])
         made.compact(f"A preamble.\n<compacted-summary>\n{index}\n</compacted-summary>", llmStreamCall=True)
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert [anchor.kind for anchor in log.session.anchors] == ["index", "index"]
     assert [session_index.stored_entry(log, number) for number in (1, 2)] == entries
 
@@ -140,8 +141,8 @@ def test_a_session_of_dsh_notes_context(home):
         made.user(body, kind="notes-context/notebook", revision=2)
     made.user("<context-window-reminder>", kind="notes-context/reminder")
     made.compact("<context-window-rollover>\nsecond", model="static-rollover")
-    log = Log.open(made.write(home))
-    revisions = [(memo.revision, memory.text_of(log, memo)) for memo in log.session.notebooks]
+    log = open_log(made.write(home))
+    revisions = [(memo.revision, memory.text_of(log, memo)) for memo in log.session.memory.notebooks]
     assert revisions == [(1, "first"), (2, "second </context-notebook> inside")]
     assert log.session.anchors[0].kind == "notebook" and log.session.windows[0].reminded
 
@@ -156,13 +157,13 @@ def test_a_session_of_dsh_context_window(home, source):
     made.foreign_handoff(opening.format(1, "aaa-1", 2, "bbb-2") + "<notes>\n- remember this\n</notes>", source)
     made.tool(bulk("b"))
     made.foreign_handoff(opening.format(2, "bbb-2", 3, "ccc-3"), source)
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert [window.id for window in log.session.windows] == ["aaa-1", "bbb-2", "ccc-3"]
     assert [(a.label, a.kind, a.taskless) for a in log.session.anchors] == [
         ("T1", "handoff", False),
         ("T2", "handoff", True),
     ]
-    assert [log.values(FOREIGN, memo.row) for memo in log.session.memos] == [["remember this"]]
+    assert [log.values(FOREIGN, memo.row) for memo in log.session.memory.held] == [["remember this"]]
 
 
 def test_records_of_version_1_open_whole(home):
@@ -179,13 +180,18 @@ def test_records_of_version_1_open_whole(home):
     shown = {"v": 1, "carries": ["pin-1"], "entries": {"1": "### T1 x"}, "notice": {"trigger": 900, "sent": [25]}}
     seq = made.user("notice", kind="plugin:ctxtop", ctxtop=shown)
     made.user("later", kind="plugin:ctxtop", ctxtop={"v": 2, "unknown": 1})
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     session = log.session
-    assert [memo.text for memo in memory.stored(log, memory.current(session))] == ["Pinned.", "Book."]
-    assert (session.strategy, session.wish.reason, session.carriers, session.windows[-1].sent) == (
+    assert [memo.text for memo in memory.stored(log, session.memory.current)] == ["Pinned.", "Book."]
+    assert (
+        session.memory.strategy,
+        session.memory.model_reset.reason,
+        session.memory.carriers,
+        session.windows[-1].sent,
+    ) == (
         "index",
         "why",
-        {"pin-1": seq},
+        {"pin-1": [seq]},
         [25],
     )
     assert session_index.stored_entry(log, 1) == "### T1 x" and "upgrade ctxtop" in str(session.problems)

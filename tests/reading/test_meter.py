@@ -1,4 +1,4 @@
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log
 from support.any_log import every_host
 from support.common import configure, ctxtop_json
 from support.dsh_log import DshLog, bulk
@@ -31,7 +31,7 @@ def test_a_summary_calls_usage_is_ignored(home):
     codex.usage(860_000)
     codex.compact()
     for made in (dsh, codex):
-        session = Log.open(made.write(home)).session
+        session = open_log(made.write(home)).session
         assert max(session.readings.values) < 31_000 and session.windows[0].peak < 31_000
 
 

@@ -3,7 +3,7 @@
 import pytest
 import zstandard
 
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log
 from support.common import configure, ctxtop, ctxtop_json, texts, visible
 from support.dsh_log import bulk
 from support.other_logs import ClaudeLog, CodexLog, PiLog
@@ -14,7 +14,7 @@ def test_codex_without_ids(home, history):
     made = CodexLog(ids=False)
     first, _, second, result = made.user("continue"), made.reply(), made.user("continue"), made.tool("gone")
     anchor = made.compact("The summary.", history=history)
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert visible(log) == [first, second, anchor] and texts(log)[-1] == "The summary."
     assert log.session.hidden_by(result) == "T1" and len({window.id for window in log.session.windows}) == 2
 
@@ -25,7 +25,7 @@ def test_codex_revert_is_followed_live_and_undoes_a_compaction(home):
     cut = made.count
     made.user("Wrong.")
     made.compact()
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     revert = CodexLog(suffix="_0000bbbb", base=(made.session, cut))
     kept.append(revert.user("Again."))
     path = revert.write(home)
@@ -56,7 +56,7 @@ def test_codex_rollback_and_packed_file(home):
     path = made.write(home)
     path.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(path.read_bytes()))
     path.unlink()
-    log = Log.open(path.with_suffix(".jsonl.zst"))
+    log = open_log(path.with_suffix(".jsonl.zst"))
     assert (visible(log), log.session.state(dropped), log.session.used) == (kept, "abandoned", 1000)
     assert ctxtop_json("status", made.session)["visible"] == kept
 
@@ -69,7 +69,7 @@ def test_a_branch_abandons_messages_and_anchors_and_can_be_returned_to(home):
     left_tip = made.reply(usage=2000)
     made.leaf = trunk[-1]
     right = made.user("Right.")
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     session = log.session
     assert (visible(log), session.used, session.anchors[0].undone) == ([*trunk, right], 1000, True)
     assert [session.state(row) for row in (left, summary, left_tip)] == ["abandoned"] * 3
@@ -86,14 +86,14 @@ def test_pi_format_1_edits_and_aborted_replies(home):
     made.user("Old.")
     kept = made.reply(usage=700)
     summary = made.compact(first_kept=kept)
-    assert visible(Log.open(made.write(home))) == [summary, kept]
+    assert visible(open_log(made.write(home))) == [summary, kept]
 
     made = PiLog("pi", "edited")
     request, result = made.user("Go."), made.tool("long", usage=700)
     made.reply("", usage=9, stop="aborted")
     made.add("context_edit", targetId=f"id{result}", replacement={"content": "short"})
     made.add("context_edit", targetId=f"id{request}", replacement=None)
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert "short" in texts(log) and not {"long", "Go."} & set(texts(log)) and log.session.used == 700
 
 
@@ -108,11 +108,11 @@ def test_omp_notebook_is_that_of_the_branch_and_a_reset_clears_it(home):
     made.leaf = fork
     made.reply()
     made.compact("Rolled over.", **rollover)
-    assert texts(Log.open(made.write(home))) == ["kept", "Rolled over.", "The task."]
+    assert texts(open_log(made.write(home))) == ["kept", "Rolled over.", "The task."]
     made.add("reset_boundary")
     made.user("New task.")
     made.compact("Rolled over.", **rollover)
-    assert texts(Log.open(made.write(home))) == ["Rolled over.", "New task."]
+    assert texts(open_log(made.write(home))) == ["Rolled over.", "New task."]
 
 
 def test_claude_parallel_calls_repeated_usage_and_a_rewind(home):
@@ -126,9 +126,9 @@ def test_claude_parallel_calls_repeated_usage_and_a_rewind(home):
     made.leaf = rows[-1]
     rows.append(made.user("The right one."))
     rows.append(made.reply("API error", usage=0, model="<synthetic>"))
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert (visible(log), log.session.state(wrong), log.session.used) == (rows, "abandoned", 1000)
-    assert list(log.session.steps.values) == [900, 1000, 5000]
+    assert list(log.session.steps.prompts) == [900, 1000, 5000]
 
 
 @pytest.mark.parametrize("form", ["preservedMessages", "preservedSegment"])
@@ -144,7 +144,7 @@ def test_claude_preserved_tail_and_repeated_rows(home, form):
         made.put(row)
     made.leaf = tail[-1]
     later = made.user("Next.")
-    log = Log.open(made.write(home))
+    log = open_log(made.write(home))
     assert (visible(log), log.session.hidden_by(old), log.session.used) == ([summary, *tail, later], "T1", 321)
 
 
@@ -156,7 +156,7 @@ def test_claude_microcompaction_opens_no_window(home):
     made.add(
         "system", subtype="microcompact_boundary", microcompactMetadata={"tokensSaved": 4000, "compactedToolIds": ["a"]}
     )
-    session = Log.open(made.write(home)).session
+    session = open_log(made.write(home)).session
     assert (session.state(cleared), len(session.windows), session.used) == ("pruned", 1, 5000)
 
 

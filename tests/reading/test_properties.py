@@ -14,17 +14,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxtop.engine import log as log_module
-from ctxtop.engine.config import ConfigFile
-from ctxtop.engine.control.operator import Operator
-from ctxtop.engine.errors import CtxtopError
-from ctxtop.engine.follower import Follower
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log, open_session, operator_of
+from ctxtop.engine.control.config_file import ConfigFile
+from ctxtop.engine.meter.snapshot import anchor_json, shadowed_runs, take
+from ctxtop.engine.model.errors import CtxtopError
+from ctxtop.engine.reading import log as log_module
 from ctxtop.engine.recall.export import render
 from ctxtop.engine.recall.loss import lost_by
 from ctxtop.engine.recall.query import Query
 from ctxtop.engine.recall.search import hits
-from ctxtop.engine.snapshot import anchor_json, shadowed_runs, take
 from ctxtop.engine.storage import cache, workers
 from support.any_log import PLAIN, every_host, every_plain_host
 from support.common import SHARED, ctxtop, ctxtop_json, json_lines, texts
@@ -61,13 +59,13 @@ def in_folder():
 def test_any_chunking_equals_reading_it_whole(make, actions, cuts):
     with in_folder() as folder:
         path = play(make, actions).write(Path(folder))
-        whole, data, log = Log.open(path), path.read_bytes(), None
+        whole, data, log = open_log(path), path.read_bytes(), None
         path.write_bytes(b"")
         for end in [*sorted(int(cut * len(data)) for cut in cuts), len(data)]:
             with path.open("ab") as file:
                 file.write(data[file.tell() : end])
             with suppress(CtxtopError):  # until its header is whole
-                log = log.refresh()[0] if log else Log.open(path)
+                log = log.refresh()[0] if log else open_log(path)
         assert log.session == whole.session
 
 
@@ -76,23 +74,23 @@ def test_any_chunking_equals_reading_it_whole(make, actions, cuts):
 def test_cached_equals_uncached(make, actions, share):
     with in_folder() as folder, pytest.MonkeyPatch.context() as patch:
         path = play(make, actions).write(Path(folder))
-        uncached, data = Log.open(path), path.read_bytes()
+        uncached, data = open_log(path), path.read_bytes()
         patch.setattr(log_module, "CACHE_FROM", 0)
         path.write_bytes(data[: int(share * len(data))])
         with suppress(CtxtopError):
-            Log.open(path)
+            open_log(path)
         with path.open("ab") as file:
             file.write(data[file.tell() :])
-        assert Log.open(path).session == uncached.session
+        assert open_log(path).session == uncached.session
         patch.setattr(log_module, "scan", None)
-        assert Log.open(path).session == uncached.session
+        assert open_log(path).session == uncached.session
 
 
 @every_host
 @given(actions=ACTIONS)
 def test_every_message_is_in_exactly_one_place(make, actions):
     with in_folder() as folder:
-        session = Log.open(play(make, actions).write(Path(folder))).session
+        session = open_log(play(make, actions).write(Path(folder))).session
     shadowed = [row for anchor in session.anchors if not anchor.undone for row in anchor.shadowed]
     abandoned = [row for row in session.messages if session.state(row) == "abandoned"]
     assert sorted([*session.surface, *shadowed, *abandoned]) == list(session.messages)
@@ -110,9 +108,9 @@ def test_every_message_is_in_exactly_one_place(make, actions):
 def test_time_travel_equals_the_log_cut_there(make, actions):
     with in_folder() as folder:
         path = play(make, actions).write(Path(folder))
-        whole, rows = Log.open(path).session, path.read_bytes().splitlines(True)
+        whole, rows = open_log(path).session, path.read_bytes().splitlines(True)
         path.write_bytes(b"".join(rows[:2]))
-        log = Log.open(path)
+        log = open_log(path)
         for row in rows[2:]:
             with path.open("ab") as file:
                 file.write(row)
@@ -124,7 +122,7 @@ def test_time_travel_equals_the_log_cut_there(make, actions):
 @given(actions=ACTIONS, query=TEXT.filter(bool).map(lambda text: text[:3]), ascii_only=st.booleans())
 def test_search_equals_looking_at_every_message(make, actions, query, ascii_only):
     with in_folder() as folder:
-        log = Log.open(play(make, actions).write(Path(folder), ascii_only=ascii_only))
+        log = open_log(play(make, actions).write(Path(folder), ascii_only=ascii_only))
         session, folded = log.session, query == query.lower()
         # Labels of our own, such as "[call bash]", are not part of what was said.
         said = {row: "\0".join(block.text for block in log.message(row).blocks) for row in session.messages}
@@ -136,36 +134,36 @@ def test_search_equals_looking_at_every_message(make, actions, query, ascii_only
 
 
 @given(
-    stretch=st.integers(40, 600),
+    chunk=st.integers(40, 600),
     damage=st.lists(st.tuples(st.floats(0.02, 1), st.binary(min_size=1, max_size=9)), max_size=3),
     compressed=st.booleans(),
 )
-def test_how_a_file_is_cut_into_stretches_changes_nothing(stretch, damage, compressed):
+def test_how_a_file_is_cut_into_stretches_changes_nothing(chunk, damage, compressed):
     with in_folder() as folder, pytest.MonkeyPatch.context() as patch:
         path = story().write(Path(folder), compressed)
         data = bytearray(path.read_bytes())
         for place, junk in damage:
             data[int(place * len(data)) : int(place * len(data)) + len(junk)] = junk
         path.write_bytes(data)
-        whole = Log.open(path).session
-        patch.setattr(log_module, "STRETCH", stretch)
-        assert Log.open(path).session == whole
+        whole = open_log(path).session
+        patch.setattr(log_module, "CHUNK", chunk)
+        assert open_log(path).session == whole
 
 
 @every_host
 def test_helper_processes_give_the_same_answers(home, make, monkeypatch):
     made = play(make, [(action, bulk(number, 9)) for number in range(60) for action in ("user", "tool", "compact")])
     path = made.write(home)
-    alone = Log.open(path)
+    alone = open_log(path)
     expected = list(hits(alone, Query("7 line 3")))
     for name, value in (
-        ("log.STRETCH", 5000),
-        ("log.PARALLEL_FROM", 0),
+        ("reading.log.CHUNK", 5000),
+        ("reading.log.PARALLEL_FROM", 0),
         ("recall.search.PARALLEL_FROM", 0),
-        ("recall.search._STRETCH", 3000),
+        ("recall.search._CHUNK", 3000),
     ):
         monkeypatch.setattr(f"ctxtop.engine.{name}", value)
-    log = Log.open(path)
+    log = open_log(path)
     assert log.session == alone.session and list(hits(log, Query("7 line 3"))) == expected != []
 
 
@@ -180,10 +178,10 @@ def test_a_command_on_a_log_long_enough_for_helpers_agrees_with_one_process(home
     path = made.write(home, compressed)
     assert path.stat().st_size > log_module.PARALLEL_FROM
     status, found = ctxtop_json("status", path), json_lines(ctxtop("search", "mark-2", path, "--json").out)
-    cached = Log.open(path).session
+    cached = open_log(path).session
     shutil.rmtree(cache.folder())
     monkeypatch.setattr(workers, "MOST_WORKERS", 1)
-    log = Log.open(path)
+    log = open_log(path)
     assert log.session == cached and status["visible"] == made.surface and not status["problems"]
     assert [hit["seq"] for hit in found] == log.session.seqs([hit.row for hit in hits(log, Query("mark-2"))])
     assert len(found) == 111
@@ -196,7 +194,7 @@ def test_a_bad_or_stale_cache_is_never_believed(home, monkeypatch, harm):
     for number in range(20):
         made.tool(bulk(number), usage=1000 + number)
     path = made.write(home)
-    Log.open(path)
+    open_log(path)
     [entry] = cache.folder().iterdir()
     assert entry.stat().st_mode & 0o077 == cache.folder().stat().st_mode & 0o077 == 0
     data, stat = entry.read_bytes(), path.stat()
@@ -204,9 +202,9 @@ def test_a_bad_or_stale_cache_is_never_believed(home, monkeypatch, harm):
     if "log" in harm:
         path.write_bytes(path.read_bytes().replace(b'"input":1010', b'"input":7777') + b"\n" * ("grow" in harm))
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    cached = Log.open(path).session
+    cached = open_log(path).session
     entry.unlink()
-    assert cached == Log.open(path).session and (7777 in cached.steps.values) == ("log" in harm)
+    assert cached == open_log(path).session and (7777 in cached.steps.prompts) == ("log" in harm)
 
 
 def test_several_processes_share_one_cache(home):
@@ -251,18 +249,18 @@ def places(value):
 def exercise(path):
     """All that reads. It may refuse, but nothing else may go wrong."""
     with suppress(CtxtopError):
-        log = Log.open(path)
-        follower, session = Follower(log, ConfigFile()), log.session
+        log = open_log(path)
+        opened, session = open_session(log, ConfigFile()), log.session
         rows = list(range(len(session.fate)))
-        take(follower.gauge(), follower.sizes, False)
-        take(follower.gauge(), follower.sizes, False, len(rows) // 2 - 1)
+        take(opened.gauge(), opened.sizes, False)
+        take(opened.gauge(), opened.sizes, False, len(rows) // 2 - 1)
         assert len(texts(log, rows)) == len(list(render(log, rows, "jsonl")))
         list(hits(log, Query("a")))
         for anchor in session.anchors:
             json.dumps(anchor_json(session, anchor))
             if anchor.shadowed:
                 lost_by(log, anchor, 5)
-        Operator(follower).preview_reset("handoff")
+        operator_of(opened).preview_reset("handoff")
 
 
 def seeds():

@@ -5,11 +5,11 @@ import json
 import pytest
 import zstandard
 
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.model.table import Kind
 from ctxtop.engine.recall.loss import lost_by
 from ctxtop.engine.recall.query import Query
 from ctxtop.engine.recall.search import hits
-from ctxtop.engine.session import Kind
 from support.common import SHARED, ctxtop_json, json_lines, needs_recordings, texts, visible
 from support.model import flatten
 
@@ -40,7 +40,7 @@ def test_dsh_surface_meter_and_anchors(folder):
     if state := facts.get("dsh_state"):
         assert status["visible"] == state["surface"] and status["events"] == state["nextSeq"]
         assert status["meter"]["used"] == state["contextPressure"]["projectedTokens"]
-        session = Log.open(path).session
+        session = open_log(path).session
         assert [session.table.tokens[row] for row in session.surface] == state["nodeTokens"]
     logged = [
         {"type": row["type"], **row["data"]} for row in stored_rows(path) if row["type"].startswith("compaction/")
@@ -76,7 +76,7 @@ def test_time_travel_gives_each_request_that_dsh_sent(folder):
     requests = [
         r for r in stored_rows(folder / "requests.jsonl.zst") if r["kind"] == "agent" and r["session"] in (main, None)
     ]
-    log = Log.open(folder / expected(folder)["log"])
+    log = open_log(folder / expected(folder)["log"])
     session = log.session
     asked = [
         row
@@ -99,13 +99,13 @@ def test_dsh_export_fork_and_subagent():
     assert ctxtop_json("status", home / "export.zip")["id"] == "session-http"
     fork = ctxtop_json("status", next(home.glob("sessions/*/session-8*")))
     assert fork["parent"] == "session-http" and len(fork["anchors"]) == 1
-    assert Log.open(next(RECORDINGS.glob("dsh/v4-long/sessions/*/00*/*.zstd"))).header.subagent
+    assert open_log(next(RECORDINGS.glob("dsh/v4-long/sessions/*/00*/*.zstd"))).header.subagent
 
 
 @each("codex/*")
 def test_codex(folder):
     facts, path = expected(folder), sorted(folder.glob("rollout-*"))[-1]
-    log, status = Log.open(path), ctxtop_json("status", path)
+    log, status = open_log(path), ctxtop_json("status", path)
     session = log.session
 
     def item_id(row):
@@ -133,7 +133,7 @@ def test_codex(folder):
 @each("omp/*", "pi/*")
 def test_omp_and_pi(folder):
     facts = expected(folder)
-    log = Log.open(folder / facts["session_file"])
+    log = open_log(folder / facts["session_file"])
     session, checkpoints = log.session, facts["checkpoints"]
     assert log.header.host == folder.parent.name and not session.problems
     for checkpoint, following in zip(checkpoints, [*checkpoints[1:], {}], strict=True):
@@ -147,7 +147,7 @@ def test_omp_and_pi(folder):
 
 
 def test_omp_shaken_text_comes_back_from_its_artifact():
-    log = Log.open(next(RECORDINGS.glob("omp/handoff-shake/2*.jsonl")))
+    log = open_log(next(RECORDINGS.glob("omp/handoff-shake/2*.jsonl")))
     [hit] = hits(log, Query("T3-r14 订单 77:"))
     text = log.message(hit.row).text
     assert log.session.state(hit.row) == "pruned"
@@ -160,7 +160,7 @@ def test_omp_shaken_text_comes_back_from_its_artifact():
 )
 def test_claude_code(name, line, before, used):
     path = RECORDINGS / "claude-code" / f"{name}.jsonl"
-    rows, log = stored_rows(path), Log.open(path)
+    rows, log = stored_rows(path), open_log(path)
     [anchor] = log.session.anchors
     assert (anchor.row + 1, anchor.trigger, anchor.before, log.session.used) == (line, "auto", before, used)
 

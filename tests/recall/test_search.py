@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.recall.query import Query
 from ctxtop.engine.recall.search import hits
 from support.any_log import every_host
@@ -28,7 +28,7 @@ def test_text_matches_whatever_the_escaping_and_a_message_counts_once(home, make
     for _ in range(3):
         made.compact()
         made.tool("later")
-    log = Log.open(made.write(home, ascii_only=ascii_only))
+    log = open_log(made.write(home, ascii_only=ascii_only))
     for query in ('"你好"', "c:\\temp\\new\nand", "a/b", "straße", "你"):
         rows = [hit.row for hit in hits(log, Query(query))]
         assert [log.session.role(row) for row in rows] == ["assistant", "result"], query
@@ -77,6 +77,6 @@ def test_every_needle_of_a_generated_long_session(home):
     answers = json.loads((home / ".dsh/answers.json").read_text())
     expected = {text: (at["seq"], at["hidden_by"] and f"T{at['hidden_by']}") for text, at in answers["needles"].items()}
     assert {hit["excerpt"][-17:]: (hit["seq"], hit["hidden_by"]) for hit in found("NEEDLE-", "session-big")} == expected
-    log = Log.open(home / ".dsh" / answers["log"])
+    log = open_log(home / ".dsh" / answers["log"])
     assert (log.session.seqs(log.session.surface), log.session.used) == (answers["visible"], answers["meter"])
     assert all([hit.row for hit in hits(log, Query(text))] == [seq] for text, (seq, _) in expected.items())

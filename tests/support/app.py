@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from ctxtop.engine.config import ConfigFile
+from ctxtop.engine.control.config_file import ConfigFile
 from ctxtop.tui.app import Ctxtop
 
 

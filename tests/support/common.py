@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxtop.engine.config import ConfigFile, default_path
-from ctxtop.engine.follower import Follower
-from ctxtop.engine.log import Log
+from ctxtop.engine.catalog.registry import open_log, open_session
+from ctxtop.engine.control.config_file import ConfigFile, default_path
 
 SHARED = Path(__file__).parents[3] / "shared"
 CTXTOP = [sys.executable, "-m", "ctxtop.tui"]
@@ -42,7 +41,7 @@ def json_lines(text):
 
 
 def follow(path):
-    return Follower(Log.open(path), ConfigFile())
+    return open_session(open_log(path), ConfigFile())
 
 
 def configure(text):

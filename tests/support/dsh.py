@@ -10,10 +10,10 @@ from queue import SimpleQueue
 
 import psutil
 
-from ctxtop.engine.config import default_path
+from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.control.config_file import default_path
+from ctxtop.engine.control.mailbox import Mailbox
 from ctxtop.engine.hosts.dsh import install
-from ctxtop.engine.hosts.dsh.mailbox import Mailbox
-from ctxtop.engine.log import Log
 
 from .common import until
 from .model import Model, call
@@ -99,7 +99,7 @@ class Rig:
         return until(lambda: next(self.dsh_home.glob(f"sessions/*/{session}/session.v4.jsonl.zstd"), None))
 
     def log(self, session=SESSION):
-        return Log.open(self.path(session))
+        return open_log(self.path(session))
 
     def mailbox(self):
         return Mailbox(self.dsh_home / "ctxtop" / "run" / str(self.processes[-1].pid))

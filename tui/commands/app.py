@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ...engine.errors import BadInput, NotFound, Refused
+from ...engine.model.errors import BadInput, NotFound, Refused
 from .common import window_option
 
 
@@ -22,13 +22,15 @@ def _prepare_terminal() -> None:
 @click.pass_context
 def open_app(context: click.Context, session: str | None, window: int | None) -> None:
     """Open the app; `ctxtop [SESSION]` does the same."""
-    from ...engine.catalog import Catalog, resolve, searched_folders
-    from ...engine.config import ConfigFile
-    from ...engine.log import Log
+    from ...engine.catalog.listing import Catalog, searched_folders
+    from ...engine.catalog.naming import resolve
+    from ...engine.catalog.registry import READERS
+    from ...engine.control.config_file import ConfigFile
+    from ...engine.reading.log import Log
 
     config_file = ConfigFile()
     try:
-        log = None if session is None else Log(resolve(session, config_file.current()))
+        log = None if session is None else Log(resolve(session, config_file), READERS)
     except NotFound:
         from difflib import get_close_matches
 
@@ -37,7 +39,7 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
         if close:
             raise BadInput(f"no command or session {session!r}; did you mean `ctxtop {close[0]}`?") from None
         raise
-    if log is None and not sys.stdout.isatty() and not Catalog(config_file.current()).survey():
+    if log is None and not sys.stdout.isatty() and not Catalog(config_file).survey():
         raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
     _prepare_terminal()
     from ..app import run
@@ -52,9 +54,9 @@ def demo(keep: Path | None = None) -> None:
     """Open the app on a scripted agent. Needs no DSH, key or network."""
     from tempfile import TemporaryDirectory
 
-    from ...engine.config import ConfigFile
-    from ...engine.demo.agent import DemoAgent
-    from ...engine.log import naming
+    from ...engine.catalog.registry import demo_agent
+    from ...engine.control.config_file import ConfigFile
+    from ...engine.reading.log import naming
     from ..app import run
 
     _prepare_terminal()
@@ -63,7 +65,7 @@ def demo(keep: Path | None = None) -> None:
     with TemporaryDirectory(prefix="ctxtop-demo-") as temporary:
         home = (keep or Path(temporary)).absolute()
         with naming(home):
-            agent = DemoAgent(home, str(home))
+            agent = demo_agent(home)
         with agent:
             agent.start(pace=1.1)
             run(ConfigFile(agent.config_path), agent.path, demo=agent.path)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.text import inert, to_json, utf8
+from ...engine.model.text import inert, to_json, utf8
 
 if TYPE_CHECKING:
-    from ...engine.config import ConfigFile
-    from ...engine.follower import Follower
+    from ...engine.control.config_file import ConfigFile
+    from ...engine.control.open_session import OpenSession
 
 STRATEGIES = ("summary", "index", "notebook", "handoff")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -43,7 +43,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def load_config() -> "ConfigFile":
-    from ...engine.config import ConfigFile
+    from ...engine.control.config_file import ConfigFile
 
     config_file = ConfigFile()
     config_file.current()
@@ -52,17 +52,16 @@ def load_config() -> "ConfigFile":
     return config_file
 
 
-def follow(name: str | None, window: int | None = None) -> "Follower":
-    from ...engine.catalog import resolve
-    from ...engine.follower import Follower
-    from ...engine.log import Log
+def follow(name: str | None, window: int | None = None) -> "OpenSession":
+    from ...engine.catalog.naming import resolve
+    from ...engine.catalog.registry import open_log, open_session
 
     config_file = load_config()
-    return Follower(Log.open(resolve(name, config_file.current())), config_file, window)
+    return open_session(open_log(resolve(name, config_file)), config_file, window)
 
 
-def mention_problems(follower: "Follower") -> None:
+def mention_problems(opened: "OpenSession") -> None:
     """An answer from a damaged log may be incomplete."""
-    if problems := follower.log.problems(follower.is_live()):
+    if problems := opened.log.problems(opened.is_live()):
         more = f" (and {len(problems) - 1} more; see `ctxtop status`)" if len(problems) > 1 else ""
         warn(f"{problems[0]}{more}")

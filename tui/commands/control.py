@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.errors import Refused
-from ...engine.text import one_line, plural, short
+from ...engine.model.errors import Refused
+from ...engine.model.text import one_line, plural, short
 from .common import STRATEGIES, follow, json_option, say, say_json, table, tell
 from .reading import losses_json, losses_table
 
 if TYPE_CHECKING:
     from ...engine.control.operator import Operator, Preview
     from ...engine.control.request import Request
-    from ...engine.session import Anchor, Strategy
+    from ...engine.model.anchors import Anchor
+    from ...engine.model.memory import StrategyName
 
 _LOSSES_SHOWN = 10
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Preview it and change nothing.")
@@ -24,13 +25,13 @@ _needless_yes = click.option("-y", "--yes", is_flag=True, hidden=True, expose_va
 
 
 def _operator(session: str, will_show_counts: bool = False) -> "Operator":
-    from ...engine.control.operator import Operator
-    from ...engine.tokens import tokenizer
+    from ...engine.catalog.registry import operator_of
+    from ...engine.meter.tokenizer import tokenizer
 
-    follower = follow(session)
+    opened = follow(session)
     if will_show_counts:
         tokenizer.load(wait=1)
-    return Operator(follower)
+    return operator_of(opened)
 
 
 def _send(operator: "Operator", request: "Request") -> "Anchor | None":
@@ -45,12 +46,12 @@ def _describe(operator: "Operator", preview: "Preview") -> str:
 
     parts = [preview.text, table(preview.facts)] if preview.editable else [table(preview.facts)]
     if preview.editable and (report := operator.losses(preview, preview.text)).losses:
-        parts.insert(1, f"Would be lost. {LITERAL}\n{losses_table(operator.follower.log, report, _LOSSES_SHOWN)}")
+        parts.insert(1, f"Would be lost. {LITERAL}\n{losses_table(operator.opened.log, report, _LOSSES_SHOWN)}")
     return "\n\n".join(parts)
 
 
 def _preview_json(operator: "Operator", preview: "Preview") -> object:
-    log = operator.follower.log
+    log = operator.opened.log
     return {
         "status": "preview",
         "session": log.header.id,
@@ -67,13 +68,13 @@ def _preview_json(operator: "Operator", preview: "Preview") -> object:
 
 def _confirmed(operator: "Operator", preview: "Preview", dry_run: bool, yes: bool, as_json: bool) -> bool:
     """False for a dry run."""
-    if dry_run or (preview.refusal and not operator.follower.log.host.steerable):
+    if dry_run or (preview.refusal and not operator.can_replace):
         if as_json:
             say_json(_preview_json(operator, preview))
         else:
             say(_describe(operator, preview) if dry_run else preview.text)
     if preview.refusal:
-        if dry_run and not operator.follower.log.host.steerable:
+        if dry_run and not operator.can_replace:
             tell(preview.refusal)
         else:
             raise Refused(preview.refusal)
@@ -85,14 +86,14 @@ def _confirmed(operator: "Operator", preview: "Preview", dry_run: bool, yes: boo
     return not dry_run
 
 
-def _reset(session: str, strategy: "Strategy | None", note: str, dry_run: bool, yes: bool, as_json: bool) -> None:
-    from ...engine.snapshot import anchor_json
+def _reset(session: str, strategy: "StrategyName | None", note: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+    from ...engine.meter.snapshot import anchor_json
 
     operator = _operator(session, dry_run or not yes)
     preview = operator.reset(strategy, note)
     if _confirmed(operator, preview, dry_run, yes, as_json) and (anchor := _send(operator, preview.request)):
         if as_json:
-            say_json(anchor_json(operator.follower.log.session, anchor))
+            say_json(anchor_json(operator.opened.log.session, anchor))
         else:
             tokens = f"{short(anchor.before)} → {short(anchor.after)} tokens"
             say(f"{anchor.label} is in the log: {plural(len(anchor.shadowed), 'message')} shadowed, {tokens}.")
@@ -104,7 +105,7 @@ def _reset(session: str, strategy: "Strategy | None", note: str, dry_run: bool, 
 @_dry_run_option
 @_yes_option
 @json_option
-def compact(session: str, strategy: "Strategy | None", dry_run: bool, yes: bool, as_json: bool) -> None:
+def compact(session: str, strategy: "StrategyName | None", dry_run: bool, yes: bool, as_json: bool) -> None:
     """Compact the window now, keeping a recent tail."""
     _reset(session, strategy, "", dry_run, yes, as_json)
 
@@ -122,8 +123,8 @@ def handoff(session: str, note: str, dry_run: bool, yes: bool, as_json: bool) ->
 
 def _finish(operator: "Operator", request: "Request", done: str, as_json: bool) -> None:
     _send(operator, request)
-    session = operator.follower.log.session
-    seq, keys = session.table.seq[session.receipts[request.id]], [memo.key for memo in request.record.memos]
+    session = operator.opened.log.session
+    seq, keys = session.table.seq[session.memory.receipts[request.id]], [memo.key for memo in request.record.memos]
     if as_json:
         say_json({"status": "ok", "session": session.header.id, "seq": seq, "key": keys[0] if keys else None})
     else:
@@ -141,7 +142,7 @@ def restore(session: str, seqs: tuple[str, ...], dry_run: bool, yes: bool, as_js
     from ...engine.recall.select import select
 
     operator = _operator(session, True)
-    preview = operator.restore([row for seq in seqs for row in select(operator.follower.log.session, seq)])
+    preview = operator.restore([row for seq in seqs for row in select(operator.opened.log.session, seq)])
     if _confirmed(operator, preview, dry_run, yes, as_json):
         _finish(operator, preview.request, "Brought back", as_json)
 
@@ -149,10 +150,10 @@ def restore(session: str, seqs: tuple[str, ...], dry_run: bool, yes: bool, as_js
 def _list_memory(operator: "Operator", as_json: bool) -> None:
     import msgspec
 
-    from ...engine.control import memory
+    from ...engine.recall import memory
 
-    log = operator.follower.log
-    memos = memory.stored(log, memory.current(log.session))
+    log = operator.opened.log
+    memos = memory.stored(log, log.session.memory.current)
     if as_json:
         say_json(msgspec.to_builtins(memos))
     else:
@@ -206,7 +207,7 @@ def unpin(session: str, what: str, as_json: bool) -> None:
 @click.argument("session")
 @click.argument("name", type=click.Choice(STRATEGIES))
 @json_option
-def strategy(session: str, name: "Strategy", as_json: bool) -> None:
+def strategy(session: str, name: "StrategyName", as_json: bool) -> None:
     """Choose the strategy of one session."""
     operator = _operator(session)
     _finish(operator, operator.choose(name), f"The strategy is now {name}", as_json)

@@ -8,63 +8,67 @@ import click
 from .common import STRATEGIES, json_option, say, say_json
 
 if TYPE_CHECKING:
-    from ...engine.session import Strategy
+    from ...engine.control.host import Installer
+    from ...engine.model.memory import StrategyName
 
-_RESTART = "A running `dsh web` follows at once; `sdk` and `headless` need a restart."
+
+def _installer() -> "Installer":
+    from ...engine.catalog.registry import FIRST_HOST
+
+    installer = FIRST_HOST.installer()
+    assert installer
+    return installer
 
 
 @click.command()
 @click.option("--strategy", type=click.Choice(STRATEGIES), help="Also set the strategy in the config.")
 @json_option
-def install(strategy: "Strategy | None", as_json: bool) -> None:
+def install(strategy: "StrategyName | None", as_json: bool) -> None:
     """Add the plugin to DSH."""
-    from ...engine.config import ConfigFile
-    from ...engine.errors import BadInput
-    from ...engine.hosts.dsh import install as plugin
-    from ...engine.hosts.dsh.layout import home
-    from ...engine.log import naming
+    from ...engine.control.config_file import ConfigFile
+    from ...engine.model.errors import BadInput
+    from ...engine.reading.log import naming
+    from ...engine.strategies.choice import choose
 
     config_file = ConfigFile()
     config_file.current()
     if config_file.error:
         raise BadInput(config_file.error)
-    plugin.install(home(), config_file.path)
+    (plugin := _installer()).install(config_file.path)
     if strategy:
         with naming(config_file.path):
             config_file.choose(strategy)
-    config = config_file.current()
+    chosen, automatic = choose(config_file.current())
     if as_json:
-        say_json({"installed": True, "home": str(home()), "strategy": config.chosen, "automatic": config.active})
+        say_json({"installed": True, "home": str(plugin.home), "strategy": chosen.name, "automatic": automatic})
         return
-    resets = (
-        f"Windows now reset by the {config.chosen} strategy." if config.active else "Automatic compaction is unchanged."
-    )
-    say(f"Installed in {home()}. {resets}\n{_RESTART}")
+    resets = f"Windows now reset by the {chosen.name} strategy." if automatic else "Automatic compaction is unchanged."
+    say(f"Installed in {plugin.home}. {resets}\n{plugin.takes_effect}")
 
 
 @click.command()
 @json_option
 def uninstall(as_json: bool) -> None:
     """Remove the plugin from DSH."""
-    from ...engine.hosts.dsh import install as plugin
-    from ...engine.hosts.dsh.layout import home
 
-    removed = plugin.uninstall(home())
+    removed = (plugin := _installer()).uninstall()
     if as_json:
-        say_json({"removed": removed, "home": str(home())})
+        say_json({"removed": removed, "home": str(plugin.home)})
     else:
-        say(f"Removed from {home()}.\n{_RESTART}" if removed else f"It was not installed in {home()}.")
+        say(
+            f"Removed from {plugin.home}.\n{plugin.takes_effect}"
+            if removed
+            else f"It was not installed in {plugin.home}."
+        )
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
     """Check the plugin, its Python and the config."""
-    from ...engine.config import ConfigFile
-    from ...engine.hosts.dsh.install import examine
-    from ...engine.hosts.dsh.layout import home
+    from ...engine.control.config_file import ConfigFile
 
-    findings = examine(home(), ConfigFile())
+    findings = _installer().examine(ConfigFile())
     healthy = all(finding.level != "problem" for finding in findings)
     if as_json:
         say_json({"ok": healthy, "findings": [finding._asdict() for finding in findings]})

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.errors import BadInput, NotFound
-from ...engine.text import inert, inert_json, one_line, plural
+from ...engine.model.errors import BadInput, NotFound
+from ...engine.model.text import inert, inert_json, one_line, plural
 from .common import follow, json_option, load_config, mention_problems, say, say_json, table, warn
 
 if TYPE_CHECKING:
-    from ...engine.log import Log
-    from ...engine.message import Json
+    from ...engine.model.message import Json
+    from ...engine.reading.log import Log
     from ...engine.recall.export import Format
     from ...engine.recall.loss import LossReport
 
@@ -37,15 +37,15 @@ def read(
 
     if what is None and not re.fullmatch(r"(?i)[TW]?\d+(-\d+)?|all", session):
         raise click.UsageError("Say what to read: T3, W2, 120-200, 402 or all.")
-    follower = follow(None if what is None else session)
-    mention_problems(follower)
+    opened = follow(None if what is None else session)
+    mention_problems(opened)
     form = "raw" if raw else "jsonl" if as_json else form
-    rows = select(follower.log.session, what or session, everything=raw or events)
+    rows = select(opened.log.session, what or session, everything=raw or events)
     if output:
-        save(follower.log, rows, form, output)
+        save(opened.log, rows, form, output)
         return
     terminal = sys.stdout.isatty()
-    for data in render(follower.log, rows, form):
+    for data in render(opened.log, rows, form):
         if terminal:
             text = data.decode(errors="replace")
             say(inert_json(text) if raw else text, end="" if text.endswith("\n") else "\n")
@@ -54,12 +54,12 @@ def read(
 
 
 def _every_log() -> "Iterator[Log]":
-    from ...engine.catalog import Catalog
-    from ...engine.log import Log
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.registry import open_log
 
-    for glance in Catalog(load_config().current()).survey():
+    for summary in Catalog(load_config()).survey():
         try:
-            yield Log.open(glance.path)
+            yield open_log(summary.path)
         except BadInput as error:
             warn(f"skipped {error}")
 
@@ -81,17 +81,17 @@ def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden
         raise click.UsageError("Name a session or use --all, not both.")
     query, found, terminal = Query(text, regex), 0, sys.stdout.isatty()
     query.check()
-    follower = None if everywhere else follow(session)
-    if follower:
-        mention_problems(follower)
-    for log in [follower.log] if follower else _every_log():
+    opened = None if everywhere else follow(session)
+    if opened:
+        mention_problems(opened)
+    for log in [opened.log] if opened else _every_log():
         state = log.session
         for hit in hits(log, query):
             if hidden and state.state(hit.row) == "visible":
                 continue
             found += 1
             if as_json:
-                say_json(item_json(state, hit.row) | {"host": log.host.name, "excerpt": hit.excerpt})
+                say_json(item_json(state, hit.row) | {"host": log.reader.name, "excerpt": hit.excerpt})
                 continue
             start, end = hit.span
             before, match, after = (
@@ -138,9 +138,9 @@ def lost(session: str, anchor: str | None, limit: int, as_json: bool) -> None:
     from ...engine.recall.select import find_anchor
 
     only_anchor = anchor is None and re.fullmatch(r"[Tt]\d+", session)
-    follower = follow(None if only_anchor else session)
-    mention_problems(follower)
-    log, name = follower.log, session if only_anchor else anchor
+    opened = follow(None if only_anchor else session)
+    mention_problems(opened)
+    log, name = opened.log, session if only_anchor else anchor
     if name is None and len(log.session.windows) == 1:
         raise NotFound("nothing has been compacted in this session")
     found = find_anchor(log.session, name or f"T{len(log.session.windows) - 1}")

@@ -6,45 +6,45 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.errors import NotFound
-from ...engine.text import age, one_line, plural, short, show_runs, to_json
+from ...engine.model.errors import NotFound
+from ...engine.model.text import age, one_line, plural, short, show_runs, to_json
 from .common import follow, json_option, load_config, mention_problems, say, say_json, table, window_option
 
 if TYPE_CHECKING:
-    from ...engine.catalog import Glance
-    from ...engine.follower import Follower
-    from ...engine.message import Json
-    from ...engine.snapshot import Snapshot
+    from ...engine.catalog.listing import SessionSummary
+    from ...engine.control.open_session import OpenSession
+    from ...engine.meter.snapshot import Snapshot
+    from ...engine.model.message import Json
 
 _LARGEST = 5
 _WINDOWS_SHOWN = 12
 
 
-def _glance_json(glance: "Glance") -> "Json":
-    header = glance.header
+def _summary_json(summary: "SessionSummary") -> "Json":
+    header = summary.header
     return {
         "host": header.host,
         "id": header.id,
-        "title": glance.title,
+        "title": summary.title,
         "cwd": header.cwd,
-        "path": str(glance.path),
-        "live": glance.live,
-        "state": glance.activity,
+        "path": str(summary.path),
+        "live": summary.live,
+        "state": summary.activity,
         "parent": header.parent or None,
         "subagent": header.subagent,
-        "modified": glance.modified,
-        "meter": {"used": glance.used, "window": glance.window, "budget_percent": glance.budget_percent},
-        "window_number": glance.number,
-        "error": glance.error or None,
+        "modified": summary.modified,
+        "meter": {"used": summary.used, "window": summary.window, "budget_percent": summary.budget_percent},
+        "window_number": summary.number,
+        "error": summary.error or None,
     }
 
 
-def _glance_line(glance: "Glance") -> str:
-    meter = f"{short(glance.used)}/{'~' * glance.assumed}{short(glance.window)}"
-    about = f"{'  ' * glance.depth}{'└ ' * bool(glance.depth)}{one_line(glance.error or glance.title, 60)}"
+def _summary_line(summary: "SessionSummary") -> str:
+    meter = f"{short(summary.used)}/{'~' * summary.assumed}{short(summary.window)}"
+    about = f"{'  ' * summary.depth}{'└ ' * bool(summary.depth)}{one_line(summary.error or summary.title, 60)}"
     return (
-        f"{glance.activity:<8} {glance.header.host:<11} {meter:>12} {glance.number or '':>4} "
-        f"{age(time.time() - glance.modified):>4}  {glance.header.id:<36}  {about}  {one_line(glance.header.cwd)}"
+        f"{summary.activity:<8} {summary.header.host:<11} {meter:>12} {summary.number or '':>4} "
+        f"{age(time.time() - summary.modified):>4}  {summary.header.id:<36}  {about}  {one_line(summary.header.cwd)}"
     )
 
 
@@ -53,11 +53,11 @@ def _glance_line(glance: "Glance") -> str:
 @window_option
 def list_sessions(as_json: bool, window: int | None) -> None:
     """List the sessions of every host, live ones first."""
-    from ...engine.catalog import Catalog, nest, searched_folders
+    from ...engine.catalog.listing import Catalog, nest, searched_folders
 
-    catalog = Catalog(load_config().current(), window)
-    glances = nest(catalog.survey())
-    if not glances:
+    catalog = Catalog(load_config(), window)
+    summaries = nest(catalog.survey())
+    if not summaries:
         if as_json:
             say("[]")
         raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
@@ -67,12 +67,12 @@ def list_sessions(as_json: bool, window: int | None) -> None:
         else f"{'STATE':<8} {'HOST':<11} {'CONTEXT':>12} {'WIN':>4} {'AGE':>4}  {'ID':<36}  TITLE, FOLDER"
     )
     try:
-        for glance in glances:
-            measured = catalog.measure(glance)
+        for summary in summaries:
+            measured = catalog.measure(summary)
             say(
-                to_json(_glance_json(measured)) + ("," * (glance is not glances[-1]))
+                to_json(_summary_json(measured)) + ("," * (summary is not summaries[-1]))
                 if as_json
-                else _glance_line(measured)
+                else _summary_line(measured)
             )
     finally:
         catalog.save()
@@ -80,16 +80,16 @@ def list_sessions(as_json: bool, window: int | None) -> None:
         say("]")
 
 
-def _largest(follower: "Follower", snapshot: "Snapshot") -> list[int]:
-    return sorted(snapshot.surface, key=follower.sizes.of, reverse=True)[:_LARGEST]
+def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
+    return sorted(snapshot.surface, key=opened.sizes.of, reverse=True)[:_LARGEST]
 
 
-def _status_json(follower: "Follower", snapshot: "Snapshot", control: str) -> "Json":
+def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: str) -> "Json":
     import msgspec
 
-    from ...engine.snapshot import anchor_json
+    from ...engine.meter.snapshot import anchor_json
 
-    session, meter, scale = follower.log.session, snapshot.meter, snapshot.meter.scale
+    session, meter, scale = opened.log.session, snapshot.meter, snapshot.meter.scale
     sources = {"used": meter.used_origin, "window": scale.window_origin, "trigger": scale.trigger_origin}
     return {
         "host": snapshot.header.host,
@@ -102,7 +102,7 @@ def _status_json(follower: "Follower", snapshot: "Snapshot", control: str) -> "J
         "model": snapshot.model or None,
         "state": snapshot.activity,
         "control": control,
-        "strategy": snapshot.strategy if follower.log.host.steerable else None,
+        "strategy": opened.choice.strategy.name if "replace" in opened.abilities else None,
         "events": snapshot.events,
         "at": snapshot.at,
         "meter": {
@@ -121,8 +121,8 @@ def _status_json(follower: "Follower", snapshot: "Snapshot", control: str) -> "J
         "visible": session.seqs(snapshot.surface),
         "visible_items": [session.name(row) for row in snapshot.surface],
         "largest": [
-            {"seq": session.table.seq[row], "role": session.role(row), "tokens": follower.sizes.of(row)}
-            for row in _largest(follower, snapshot)
+            {"seq": session.table.seq[row], "role": session.role(row), "tokens": opened.sizes.of(row)}
+            for row in _largest(opened, snapshot)
         ],
         "windows": msgspec.to_builtins(snapshot.windows),
         "anchors": [anchor_json(session, anchor) for anchor in snapshot.anchors],
@@ -131,8 +131,8 @@ def _status_json(follower: "Follower", snapshot: "Snapshot", control: str) -> "J
     }
 
 
-def _status_lines(follower: "Follower", snapshot: "Snapshot", control: str) -> Iterator[str]:
-    log, meter, scale, header = follower.log, snapshot.meter, snapshot.meter.scale, snapshot.header
+def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: str) -> Iterator[str]:
+    log, meter, scale, header = opened.log, snapshot.meter, snapshot.meter.scale, snapshot.header
     when = f"{snapshot.activity}, {control}" if snapshot.at is None else f"as at seq {snapshot.at}"
     yield " · ".join(
         filter(None, [one_line(snapshot.title), f"{header.host} {snapshot.model}".strip(), header.cwd, when])
@@ -146,11 +146,11 @@ def _status_lines(follower: "Follower", snapshot: "Snapshot", control: str) -> I
     if meter.budget_percent is not None:
         steps = "" if meter.steps_left is None else f", about {plural(meter.steps_left, 'step')}"
         yield f"budget    {meter.budget_percent}% used, {short(meter.left)} left{steps}"
-    if snapshot.steered:
-        yield f"strategy  {snapshot.strategy}"
+    if snapshot.automatic:
+        yield f"strategy  {snapshot.automatic}"
     yield "made of   " + ", ".join(f"{part} ≈{short(size)}" for part, size in snapshot.composition.items() if size)
-    for place, row in enumerate(_largest(follower, snapshot)):
-        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(follower.sizes.of(row))}"
+    for place, row in enumerate(_largest(opened, snapshot)):
+        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(opened.sizes.of(row))}"
         yield f"{'' if place else 'largest':<10}{item}  {log.message(row).preview(60)}"
     shown = snapshot.windows[-_WINDOWS_SHOWN:]
     shown = shown if shown[0].number == 1 else [snapshot.windows[0], *shown]
@@ -176,21 +176,22 @@ def _status_lines(follower: "Follower", snapshot: "Snapshot", control: str) -> I
 @window_option
 def status(session: str | None, at: int | None, as_json: bool, window: int | None) -> None:
     """Show the meter, the window chain and any problems."""
-    from ...engine.snapshot import take
+    from ...engine.catalog.registry import channel_of
+    from ...engine.meter.snapshot import take
 
-    follower = follow(session, window)
-    log, live = follower.log, follower.is_live()
+    opened = follow(session, window)
+    log, live = opened.log, opened.is_live()
     if at is not None and at >= log.session.events:
         raise NotFound(f"seq {at} is past the end; the log has seqs 0 to {log.session.events - 1}")
     row = None if at is None else log.session.row_at(at)
-    control = log.host.channel(log).state(live)
-    follower.policy = control.policy
-    follower.sizes.count_surface(log.session.surface if row is None else log.session.surface_at(row))
-    snapshot = take(follower.gauge(), follower.sizes, live, row)
+    control = channel_of(opened).state(live)
+    opened.reported = control.reported
+    opened.sizes.count_surface(log.session.surface if row is None else log.session.surface_at(row))
+    snapshot = take(opened.gauge(), opened.sizes, live, row)
     if as_json:
-        say_json(_status_json(follower, snapshot, control.label))
+        say_json(_status_json(opened, snapshot, control.label))
     else:
-        say("\n".join(_status_lines(follower, snapshot, control.label)))
+        say("\n".join(_status_lines(opened, snapshot, control.label)))
 
 
 @click.command()
@@ -198,11 +199,11 @@ def status(session: str | None, at: int | None, as_json: bool, window: int | Non
 @json_option
 def anchors(session: str | None, as_json: bool) -> None:
     """Show the ledger of compactions, handoffs, prunes and failures."""
-    from ...engine.snapshot import anchor_json, remark, shadowed_runs, tokens_after
+    from ...engine.meter.snapshot import anchor_json, remark, shadowed_runs, tokens_after
 
-    follower = follow(session)
-    mention_problems(follower)
-    state = follower.log.session
+    opened = follow(session)
+    mention_problems(opened)
+    state = opened.log.session
     if as_json:
         say_json([anchor_json(state, anchor) for anchor in state.anchors])
         return

@@ -11,8 +11,8 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
 
-from ...engine.errors import CtxtopError
-from ...engine.text import clip, inert
+from ...engine.model.errors import CtxtopError
+from ...engine.model.text import clip, inert
 from ...widgets.ink import app_of
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from textual.widgets import Button, Input, Static
 
 from ...engine.control.operator import Operator, Preview
 from ...engine.control.request import Request
-from ...engine.errors import CtxtopError
+from ...engine.meter.tokenizer import tokenizer
+from ...engine.model.errors import CtxtopError
+from ...engine.model.text import short, utf8
 from ...engine.recall.loss import LossReport
-from ...engine.text import short, utf8
-from ...engine.tokens import tokenizer
 from ...widgets.ink import plain, set_titles
 from ...widgets.rows import Rows
 from .dialogs import Dialog, Editor
@@ -78,7 +78,7 @@ class Confirm(Dialog[Request | str]):
 
         def show(found: tuple[LossReport, int]) -> None:
             report, tokens = found
-            show_losses(self._losses, self._operator.follower.log.session, report)
+            show_losses(self._losses, self._operator.opened.log.session, report)
             title = "At risk, unless the model keeps it" if report.at_risk else "Would be lost"
             set_titles(self._losses, title, "matched literally")
             if self._editor:

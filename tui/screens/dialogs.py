@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static, TextArea
 
-from ...engine.text import inert
+from ...engine.model.text import inert
 from ...widgets.ink import Ink, plain, set_titles
 from ...widgets.rows import Rows
 from .base import Base

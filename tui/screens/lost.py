@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from ...engine.model.session import Session
 from ...engine.recall.loss import LITERAL, Loss, LossReport
-from ...engine.session import Session
 from ...widgets.entries import loss_line
 from ...widgets.ink import Ink, set_titles
 from ...widgets.rows import Rows

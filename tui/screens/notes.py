@@ -4,9 +4,10 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-from ...engine.control import memory, session_index
-from ...engine.log import Log
-from ...engine.text import one_line
+from ...engine.model.text import one_line
+from ...engine.reading.log import Log
+from ...engine.recall import memory
+from ...engine.strategies import index as session_index
 from ...widgets.ink import Ink, set_titles
 from .browser import Browser
 
@@ -23,12 +24,12 @@ class Carried(NamedTuple):
 def gather(log: Log) -> list[Carried]:
     """Reads the log."""
     session = log.session
-    memos = [Carried(memo.kind, memo.author, memo.text, memo.key) for memo in memory.stored(log, session.memos)]
+    memos = [Carried(memo.kind, memo.author, memo.text, memo.key) for memo in memory.stored(log, session.memory.held)]
     revisions = [
         Carried("notebook", f"r{memo.revision} {memo.author}", memory.text_of(log, memo))
-        for memo in reversed(session.notebooks[-_MOST_OF_A_KIND:])
+        for memo in reversed(session.memory.notebooks[-_MOST_OF_A_KIND:])
     ]
-    numbers = sorted(session.entries, reverse=True)[:_MOST_OF_A_KIND]
+    numbers = sorted(session.memory.entries, reverse=True)[:_MOST_OF_A_KIND]
     entries = [Carried("index", f"T{number}", session_index.stored_entry(log, number)) for number in numbers]
     return [*memos, *revisions, *entries]
 

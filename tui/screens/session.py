@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from ...engine.config import ConfigFile
-from ...engine.session import Anchor, Strategy
+from ...engine.catalog.registry import operator_of
+from ...engine.control.config_file import ConfigFile
+from ...engine.model.anchors import Anchor
+from ...engine.model.memory import StrategyName
 from .session_browsing import SessionBrowsing
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from ...engine.recall.loss import Loss
 
 _LOSSES_SHOWN = 500
-_STRATEGIES: dict[Strategy, str] = {
+_STRATEGIES: dict[StrategyName, str] = {
     "summary": "the host's own rolling summary; one model call",
     "index": "an append-only index; one model call for each entry",
     "notebook": "the agent's notebook and a recent tail; no model call",
@@ -80,9 +82,7 @@ class SessionScreen(SessionBrowsing):
             self.in_background(lambda: work(self._operator()), then)
 
     def _operator(self) -> "Operator":
-        from ...engine.control.operator import Operator
-
-        return Operator(self.feed.follower)
+        return operator_of(self.feed.opened)
 
     # Resets
 
@@ -92,8 +92,8 @@ class SessionScreen(SessionBrowsing):
     def action_handoff(self) -> None:
         self._preview_reset("handoff", offers_strategies=False)
 
-    def _preview_reset(self, strategy: Strategy | None, *, offers_strategies: bool) -> None:
-        offers = offers_strategies and bool(self.latest and self.latest.log.host.steerable)
+    def _preview_reset(self, strategy: StrategyName | None, *, offers_strategies: bool) -> None:
+        offers = offers_strategies and bool(self.latest and "replace" in self.feed.opened.abilities)
         self._with_operator(lambda operator: operator.reset(strategy), lambda preview: self._confirm(preview, offers))
 
     def _confirm(self, preview: "Preview", offers_strategies: bool = False) -> None:
@@ -110,13 +110,18 @@ class SessionScreen(SessionBrowsing):
             self.host_app.clear_notifications()  # on a small screen they would cover its buttons
             self.host_app.push_screen(Confirm(self._operator(), preview, offers_strategies=offers_strategies), answered)
 
-    def _choose_strategy(self, title: str, then: Callable[[Strategy], None]) -> None:
+    def _choose_strategy(self, title: str, then: Callable[[StrategyName], None]) -> None:
         from .dialogs import Choose
 
         names = list(_STRATEGIES)
         options = [[(f"{name:<10}", "bold"), (about, "muted")] for name, about in _STRATEGIES.items()]
         current = next(
-            (at for at, name in enumerate(names) if self.latest and name == self.latest.snapshot.strategy), 0
+            (
+                at
+                for at, name in enumerate(names)
+                if self.latest and name == (self.latest.snapshot.automatic or "summary")
+            ),
+            0,
         )
         self.host_app.push_screen(Choose(title, options, current), lambda at: None if at is None else then(names[at]))
 
@@ -211,7 +216,8 @@ class SessionScreen(SessionBrowsing):
         if self.latest:
             log, snapshot = self.latest.log, self.latest.snapshot
             about = (
-                f"Strategy: {snapshot.strategy}{', automatic' * snapshot.steered}. S changes it." * log.host.steerable
+                f"Strategy: {snapshot.automatic or 'summary'}{', automatic' * bool(snapshot.automatic)}. S changes it."
+                * ("replace" in self.feed.opened.abilities)
             )
             self.in_background(
                 lambda: gather(log),
@@ -235,7 +241,7 @@ class SessionScreen(SessionBrowsing):
                     Ask("Add a note", "The model sees it at its next step and after every reset."), note
                 )
             case ("edit", text):
-                most = self.feed.follower.config_file.latest.max_notebook_bytes
+                most = self.feed.opened.config_file.latest.max_notebook_bytes
                 self.host_app.push_screen(Edit("The notebook", text, most), notebook)
             case ("remove", key):
                 self._with_operator(lambda operator: operator.forget(key), self._send)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from textual import on
 
-from ...engine.config import ConfigFile
-from ...engine.errors import CtxtopError, NotFound
+from ...engine.control.config_file import ConfigFile
+from ...engine.model.errors import CtxtopError, NotFound
+from ...engine.model.table import Fate
+from ...engine.model.text import plural
 from ...engine.recall import export
 from ...engine.recall.query import Hit, Query
 from ...engine.recall.select import find_anchor, items_at
-from ...engine.session import Fate
-from ...engine.text import plural
 from ...widgets.chart import Chart
 from ...widgets.rows import Rows
 from ..view import Scope, Search, anchor_behind, replacement

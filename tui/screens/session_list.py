@@ -1,4 +1,4 @@
-"""Every session at a glance."""
+"""Every session at a summary."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import Static
 
-from ...engine.catalog import Glance, nest, searched_folders
-from ...engine.text import plural
-from ...widgets.entries import glance_heading, glance_line
+from ...engine.catalog.listing import SessionSummary, nest, searched_folders
+from ...engine.model.text import plural
+from ...widgets.entries import summary_heading, summary_line
 from ...widgets.ink import plain, spread
 from ...widgets.lines import KeyBar, Lines
 from ...widgets.rows import Rows
@@ -21,12 +21,12 @@ from .base import Base
 if TYPE_CHECKING:
     from textual.widgets import Input
 
-_ORDERS: dict[str, Callable[[Glance], Any]] = {
-    "live first": lambda glance: (not glance.live, -glance.modified),
-    "fullest first": lambda glance: -(glance.budget_percent or 0),
-    "most windows first": lambda glance: -(glance.number or 0),
-    "by folder": lambda glance: glance.header.cwd,
-    "by title": lambda glance: glance.title.lower(),
+_ORDERS: dict[str, Callable[[SessionSummary], Any]] = {
+    "live first": lambda summary: (not summary.live, -summary.modified),
+    "fullest first": lambda summary: -(summary.budget_percent or 0),
+    "most windows first": lambda summary: -(summary.number or 0),
+    "by folder": lambda summary: summary.header.cwd,
+    "by title": lambda summary: summary.title.lower(),
 }
 
 
@@ -50,8 +50,8 @@ class SessionList(Base[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._all: list[Glance] | None = None
-        self._shown: list[Glance] = []
+        self._all: list[SessionSummary] | None = None
+        self._shown: list[SessionSummary] = []
         self._order = 0
         self._headline, self._rows = Lines(), Rows("sessions", "Looking for sessions…")
         self._words: list[str] = []
@@ -59,13 +59,13 @@ class SessionList(Base[None]):
 
     def compose(self) -> ComposeResult:
         yield self._headline
-        yield Lines(lambda width: [glance_heading(width)])
+        yield Lines(lambda width: [summary_heading(width)])
         yield self._nothing
         yield self._rows
         yield KeyBar([("enter", "open"), ("/", "filter"), ("o", "sort"), ("d", "demo"), ("?", "help"), ("q", "quit")])
 
-    def show(self, glances: list[Glance]) -> None:
-        self._all = glances
+    def show(self, summaries: list[SessionSummary]) -> None:
+        self._all = summaries
         self._arrange()
 
     def _arrange(self) -> None:
@@ -77,17 +77,17 @@ class SessionList(Base[None]):
         words, (order, key) = self._words, list(_ORDERS.items())[self._order]
         everything = self._all or []
 
-        def matches(glance: Glance) -> bool:
-            text = f"{glance.title} {glance.header.cwd} {glance.header.host} {glance.header.id} {glance.activity}"
+        def matches(summary: SessionSummary) -> bool:
+            text = f"{summary.title} {summary.header.cwd} {summary.header.host} {summary.header.id} {summary.activity}"
             return all(word in text.lower() for word in words)
 
         held = self._shown[self._rows.cursor].location if self._shown and self._rows.cursor else None
         self._shown = shown = nest(sorted(filter(matches, everything) if words else everything, key=key))
-        cursor = next((at for at, glance in enumerate(shown) if glance.location == held), 0)
+        cursor = next((at for at, summary in enumerate(shown) if summary.location == held), 0)
         self._rows.empty = "No session matches." if everything else self._rows.empty
         moved = cursor if cursor != self._rows.cursor else None
-        self._rows.show(len(shown), lambda index, width: glance_line(shown[index], width), moved)
-        count = f"{plural(len(shown), 'session')}, {sum(glance.live for glance in shown)} live"
+        self._rows.show(len(shown), lambda index, width: summary_line(shown[index], width), moved)
+        count = f"{plural(len(shown), 'session')}, {sum(summary.live for summary in shown)} live"
         self._headline.show(
             lambda width: [spread([(" ctxtop  ", "accent bold"), (count, "bold")], [(f"{order} ", "muted")], width)]
         )

@@ -13,10 +13,10 @@ from textual.containers import Horizontal, Vertical
 from textual.events import DescendantFocus
 from textual.message import Message
 
-from ...engine.config import ConfigFile
-from ...engine.errors import BadInput
-from ...engine.snapshot import remark
-from ...engine.text import plural
+from ...engine.control.config_file import ConfigFile
+from ...engine.meter.snapshot import remark
+from ...engine.model.errors import BadInput
+from ...engine.model.text import plural
 from ...widgets.chart import Chart
 from ...widgets.entries import anchor_line, event_line, window_line
 from ...widgets.ink import Ink, set_titles

@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ...message import (
+from ...model.message import (
     Block,
     Json,
     Message,
+    Todo,
     as_object,
     as_objects,
     as_text,
@@ -18,9 +19,10 @@ from ...message import (
     media_block,
     text_block,
 )
-from ...session import Kind
+from ...model.table import Kind
+from ...model.tokens import estimate_blocks
+from ...reading.reader import count_of, label_of
 from ...storage.scan import Item, parse, parse_object
-from ..base import count_of, label_of, price
 
 _NOT_TYPED = ("<local-command-", "<command-", "<task-notification>", "<system-reminder>", "[Request interrupted")
 _PROMPT_PARTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -131,13 +133,13 @@ def _item(row: _Row, line: bytes) -> tuple[int, int, object]:
         blocks = list(_content(body["content"]))
         if row.type == "user":
             answers = [label_of(result.get("tool_use_id")) for result in _results(body)]
-            return _user_kind(row, blocks, answers), price(blocks), Said(answers)
+            return _user_kind(row, blocks, answers), estimate_blocks(blocks), Said(answers)
         usage, model = as_object(body.get("usage")), label_of(body.get("model"))
         prompt = 0 if model == "<synthetic>" else sum(count_of(usage.get(part)) for part in _PROMPT_PARTS)
         tools = [block.tool for block in blocks if block.type == "call"]
-        return Kind.ASSISTANT, price(blocks), Reply(label_of(body.get("id")), prompt, model, tools)
+        return Kind.ASSISTANT, estimate_blocks(blocks), Reply(label_of(body.get("id")), prompt, model, tools)
     if row.type == "attachment" and (blocks := _rendered(row.rendered)):
-        return Kind.CONTEXT, price(blocks), Said([])
+        return Kind.CONTEXT, estimate_blocks(blocks), Said([])
     if row.subtype == "compact_boundary":
         return Kind.LOG, 0, _boundary(parse_object(line))
     if row.subtype == "microcompact_boundary":
@@ -163,8 +165,6 @@ def message(row: Json) -> Message:
         return bookkeeping(row, row.get("subtype") or event, {"title": [title]})
     blocks, results = list(_content(body.get("content"))), _results(body)
     todos = [todo for block in blocks if block.tool == "TodoWrite" for todo in as_objects(block.arguments.get("todos"))]
-    open_todos = [
-        f"[{todo.get('status')}] {todo.get('content')}" for todo in todos if todo.get("status") != "completed"
-    ]
+    listed = [Todo(as_text(todo.get("content")), as_text(todo.get("status"))) for todo in todos]
     answers = [as_text(result.get("tool_use_id")) for result in results]
-    return Message(blocks, event, answers, any(result.get("is_error") for result in results), {"todos": open_todos})
+    return Message(blocks, event, answers, any(result.get("is_error") for result in results), todos=listed)

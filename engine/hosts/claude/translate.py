@@ -4,13 +4,15 @@ from typing import Any
 
 from msgspec import field
 
-from ...fold import Fold
-from ...session import Kind
-from .. import base
+from ...model.fold import Fold
+from ...model.steps import Usage
+from ...model.table import Kind
+from ...reading.reader import Translator, label_of
 from .rows import Boundary, Cleared, Node, Reply, Said
+from .tools import EDITING
 
 
-class Translator(base.Translator):
+class ClaudeTranslator(Translator):
     rows: dict[str, int] = field(default_factory=dict[str, int])
     """uuid -> its row if it is a message or an anchor, else that of its nearest such ancestor."""
     trunk: int = -1
@@ -25,9 +27,7 @@ class Translator(base.Translator):
         node: Node = fact
         session, what = fold.session, node.what
         if isinstance(what, str):
-            if what == "custom-title" or "named" not in session.latest:
-                session.latest.update(dict.fromkeys(("title", "named") if what == "custom-title" else ("title",), row))
-            return
+            return fold.holds(row, "name" if what == "custom-title" else "title")
         if node.uuid in self.rows or (node.sidechain and not session.header.subagent):
             return
         parent = self.rows.get(node.parent)
@@ -70,24 +70,28 @@ class Translator(base.Translator):
         if reply.prompt and not (repeated and reply.prompt == session.readings.at(row)):
             fold.limits(row, model=reply.model)
             fold.infer_overhead(row, reply.prompt)
-            fold.usage(row, reply.prompt, reply.prompt)
+            fold.step(row, Usage(reply.prompt), reply.prompt)
         if "TodoWrite" in reply.tools:
-            session.latest["todos"] = row
-        self.reply, session.working = reply.id, bool(reply.tools)
+            fold.holds(row, "todos")
+        if EDITING.intersection(reply.tools):
+            fold.edited(row)
+        self.reply = reply.id
+        fold.turn(row, "working" if reply.tools else "finished")
 
     def _said(self, fold: Fold, row: int, parent: int | None, answers: list[str]) -> None:
         session, kind = fold.session, fold.session.table.kind[row]
         index = session.anchor_at(row)
         if kind == Kind.SUMMARY and index >= 0 and not session.anchors[index].checkpoints:
             fold.splice(row, 0, 0, [row])
-            session.anchors[index].checkpoints, session.anchors[index].taskless = [row], False
+            fold.describe(index, checkpoints=[row], taskless=False)
             self.boundary = self.trunk = row
             return
         if kind == Kind.USER:
             self._branch(fold, row, parent)
         fold.append(row)
         self.results.update(dict.fromkeys(answers, row))
-        session.working |= kind != Kind.CONTEXT
+        if kind != Kind.CONTEXT:
+            fold.turn(row, "working")
 
     def _boundary(self, fold: Fold, row: int, uuid: str, boundary: Boundary) -> None:
         session = fold.session
@@ -98,9 +102,10 @@ class Translator(base.Translator):
             kept = [
                 item for item in session.surface if head <= item <= tail and session.table.kind[item] != Kind.SUMMARY
             ]
-        index = fold.open_anchor(row, base.label_of(uuid), boundary.trigger)
+        index = fold.open_anchor(row, label_of(uuid), boundary.trigger)
         fold.reset(row, index, kept, boundary.after, carries_task=False)
-        anchor = session.anchors[index]
-        anchor.before, anchor.model = boundary.before or anchor.before, session.limits_at(row).model
+        fold.describe(
+            index, before=boundary.before or session.anchors[index].before, model=session.limits_at(row).model
+        )
         self.relinked, self.boundary, self.trunk = kept, row, row
         self.results = {call: item for call, item in self.results.items() if item in kept}

@@ -7,23 +7,25 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from ...control.channel import Ability, Channel, ChannelState, ReadOnly
+from ...control.channel import Channel, ChannelState
+from ...control.open_session import OpenSession
 from ...control.request import PATIENCE_SECONDS, Request
-from ...errors import Refused
-from ...follower import Follower
-from ...message import as_object
-from ...session import Anchor, Header
+from ...model.abilities import Abilities
+from ...model.anchors import Anchor
+from ...model.errors import Refused
+from ...model.message import as_object
+from .reader import home_of
 from .rpc import Client, daemon, own_server, socket_of
 
 _POLL_SECONDS = 0.1
-_INSTEAD = {"compact": "Type /compact in Codex.", "handoff": "Type /new in Codex and paste the handoff text."}
+_INSTEAD = "Type /compact in Codex."
 
 
 class CodexChannel(Channel):
-    def __init__(self, home: Path | None, header: Header) -> None:
-        self._home, self._thread = home, header.id
+    def __init__(self, opened: OpenSession) -> None:
+        super().__init__(opened)
+        self._home, self._thread = home_of(opened.log.path), opened.log.header.id
 
     def state(self, live: bool) -> ChannelState:
         if self._home is None:
@@ -32,27 +34,25 @@ class CodexChannel(Channel):
             return ChannelState("compact ready", True, "Codex can be asked to compact, once the thread is idle.")
         return ChannelState("read-only", detail="No Codex daemon is running, and `codex` is not on the PATH.")
 
-    def check(self, follower: Follower, ability: Ability) -> None:
-        if ability != "summary":
-            ReadOnly("From outside, Codex can only be asked for its own compaction", _INSTEAD).check(follower, ability)
+    def check(self, needs: Abilities) -> None:
         if not (state := self.state(False)).ready:
-            raise Refused(f"{state.detail} {_INSTEAD['compact']}")
-        log = follower.refresh()
-        if log.host.current(log.path) != log.path:
+            raise Refused(f"{state.detail} {_INSTEAD}")
+        log = self.opened.refresh()
+        if log.reader.current(log.path) != log.path:
             raise Refused("the thread has gone on in a newer file; name it by its id")
 
-    def send(self, follower: Follower, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor:
+    def send(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor:
         assert self._home
         with daemon(self._home) as client:
             if client and self._status(client) != "notLoaded":
                 self._await_idle(client, request, queued, cancel)
-                return self._compact(client, follower, request)
+                return self._compact(client, request)
         with own_server(self._home) as client:
             try:
                 client.call("thread/resume", threadId=self._thread, excludeTurns=True)
             except Refused as error:
-                raise Refused(f"Codex could not open the thread ({error}). {_INSTEAD['compact']}") from None
-            anchor = self._compact(client, follower, request)
+                raise Refused(f"Codex could not open the thread ({error}). {_INSTEAD}") from None
+            anchor = self._compact(client, request)
             self._await_idle(client, request, lambda: None, threading.Event())
             return anchor
 
@@ -75,8 +75,8 @@ class CodexChannel(Channel):
             if request.expired:
                 raise Refused(f"timed out after {PATIENCE_SECONDS // 60} minutes: the thread never became idle")
 
-    def _compact(self, client: Client, follower: Follower, request: Request) -> Anchor:
-        session = follower.refresh().session
+    def _compact(self, client: Client, request: Request) -> Anchor:
+        session = self.opened.refresh().session
         if len(session.windows) != request.window:
             raise Refused("another compaction landed after the preview; look at the new window and ask again")
         rows = len(session.fate)
@@ -84,10 +84,10 @@ class CodexChannel(Channel):
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             busy = self._status(client) == "active"
-            session = follower.refresh().session
+            session = self.opened.refresh().session
             if len(session.windows) > request.window:
                 return session.numbered()[request.window - 1]
-            if not busy and not session.working and session.latest.get("turn", -1) >= rows:
+            if not busy and not session.working and session.turn.row >= rows:
                 break
             time.sleep(_POLL_SECONDS)
         raise Refused("Codex took the request but wrote no compaction; see its own screen or log")

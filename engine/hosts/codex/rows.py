@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
-from ...message import (
+from ...model.message import (
     Block,
     Json,
     Message,
+    Todo,
     as_object,
     as_objects,
     as_text,
@@ -19,11 +20,11 @@ from ...message import (
     media_block,
     text_block,
 )
-from ...session import Kind
+from ...model.table import Kind
+from ...model.text import utf8
+from ...model.tokens import estimate, estimate_blocks
+from ...reading.reader import Count, count_of, label_of
 from ...storage.scan import Item, parse, parse_object
-from ...text import utf8
-from ...tokens import estimate
-from ..base import Count, count_of, label_of, price
 
 _HEAD = 120
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
@@ -143,7 +144,7 @@ def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]
     text = "".join([block.text for block in blocks])
     key = label_of(item.get("id")) or xxh3_64_hexdigest(utf8(f"{item.get('type')}{item.get('role')}{text}"))
     sign = "reminder" if "token_budget.reminder" in kinds else as_text(item.get("name"))
-    return seq, _kind(item, kinds, text, summary), price(blocks), Said(key, sign)
+    return seq, _kind(item, kinds, text, summary), estimate_blocks(blocks), Said(key, sign)
 
 
 def _compacted(seq: int, payload: Json) -> list[Item]:
@@ -198,11 +199,9 @@ def decode(line: bytes) -> Item | list[Item]:
 
 def _item_message(item: Json) -> Message:
     kind, blocks = as_text(item.get("type")), _blocks(item)
-    values: dict[str, list[str]] = {}
-    if item.get("name") == "update_plan" and blocks:
-        steps = [step for step in as_objects(blocks[0].arguments.get("plan")) if step.get("status") != "completed"]
-        values["todos"] = [f"[{step.get('status')}] {step.get('step')}" for step in steps]
-    return Message(blocks, kind, [as_text(item.get("call_id"))] if kind.endswith("_output") else [], values=values)
+    plan = as_objects(blocks[0].arguments.get("plan")) if item.get("name") == "update_plan" and blocks else []
+    todos = [Todo(as_text(step.get("step")), as_text(step.get("status"))) for step in plan]
+    return Message(blocks, kind, [as_text(item.get("call_id"))] if kind.endswith("_output") else [], todos=todos)
 
 
 def message(row: Json, part: int) -> Message:

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from ...errors import Refused
-from ...message import Json, as_object
+from ...model.errors import Refused
+from ...model.message import Json, as_object
 
 _ANSWER_SECONDS = 60
 

@@ -5,13 +5,15 @@ from typing import Any
 
 from msgspec import field
 
-from ...fold import Fold
-from ...session import Fate, Kind
-from .. import base
+from ...model.fold import Fold
+from ...model.steps import Usage
+from ...model.table import ORDER_KINDS, Fate, Kind
+from ...reading.reader import Translator
 from .rows import Compacted, Counted, Meta, Model, RolledBack, Said, Turn
+from .tools import EDITING
 
 
-class Translator(base.Translator):
+class CodexTranslator(Translator):
     keys: dict[int, str] = field(default_factory=dict[int, str])
     """Surface row -> what an anchor would recognise it by."""
     trigger: str = "manual"
@@ -30,12 +32,13 @@ class Translator(base.Translator):
                     fold.reading(row, total)
                 elif not self.counted or total != session.readings.at(row):
                     fold.infer_overhead(row, prompt)
-                    fold.usage(row, prompt, total)
+                    fold.step(row, Usage(prompt), total)
                 self.counted = True
             case Compacted():
                 self._compacted(fold, row, fact)
             case Turn(started, window):
-                session.working, session.latest["turn"], self.trigger = started, row, "manual"
+                fold.turn(row, "working" if started else "finished")
+                self.trigger = "manual"
                 if window:
                     fold.limits(row, window=window)
             case Model(name):
@@ -44,11 +47,11 @@ class Translator(base.Translator):
             case Meta(window_id, fork, system):
                 fold.limits(row, system=system)
                 if row == 0 and window_id:
-                    session.windows[0].id = window_id
+                    fold.describe_window(0, id=window_id)
                 elif fork:
-                    session.windows[-1].alias = window_id
+                    fold.describe_window(-1, alias=window_id)
             case RolledBack(turns):
-                requests = [item for item in session.requests if session.fate[item] != Fate.ABANDONED]
+                requests = [item for item in session.orders if session.fate[item] != Fate.ABANDONED]
                 if turns and requests:
                     fold.rewind(row, requests[-min(turns, len(requests))] - 1)
             case _:
@@ -61,10 +64,12 @@ class Translator(base.Translator):
         if sign == "new_context":
             self.trigger = "model"
         elif sign == "update_plan":
-            session.latest["todos"] = row
+            fold.holds(row, "todos")
+        elif sign in EDITING:
+            fold.edited(row)
         elif sign == "reminder":
-            session.windows[-1].reminded = True
-        elif session.table.kind[row] == Kind.USER:
+            fold.describe_window(-1, reminded=True)
+        elif session.table.kind[row] in ORDER_KINDS:
             self.trigger = "auto"
 
     def _survivors(self, fold: Fold, row: int, keys: list[str]) -> list[int]:
@@ -81,15 +86,14 @@ class Translator(base.Translator):
         if fact.summarised and session.surface and kinds[session.surface[-1]] == Kind.ASSISTANT:
             fold.retract_usage(session.surface[-1])
         if fact.keys is None:
-            items = [*(item for item in session.surface if kinds[item] == Kind.USER), row]
+            items = [*(item for item in session.surface if kinds[item] in ORDER_KINDS), row]
         else:
             items = self._survivors(fold, row, fact.keys)
         derived = uuid.uuid5(uuid.NAMESPACE_OID, f"{session.windows[0].id!a}:{len(session.windows)}")
         kind = "summary" if fact.summarised else "server" if fact.encrypted else "reset"
         index = fold.open_anchor(row, fact.window_id or str(derived), self.trigger, kind)
         if fact.previous_id and fact.previous_id != session.windows[-1].id:
-            session.windows[-1].alias = fact.previous_id
+            fold.describe_window(-1, alias=fact.previous_id)
         fold.reset(row, index, items, None, carries_task=kind != "reset")
-        anchor = session.anchors[index]
-        anchor.opaque, anchor.model = fact.encrypted, "" if kind == "reset" else session.limits_at(row).model
+        fold.describe(index, opaque=fact.encrypted, model="" if kind == "reset" else session.limits_at(row).model)
         self.trigger = "auto"

@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...control.channel import Ability, Channel, ChannelState
+from ...control.channel import Channel, ChannelState
+from ...control.mailbox import PROTOCOL, Loaded, Mailbox, PluginStatus, plugin_folder
+from ...control.open_session import OpenSession
 from ...control.request import PATIENCE_SECONDS, Request
-from ...errors import Refused
-from ...follower import Follower
-from ...session import Anchor, Header, Session
+from ...model.abilities import Abilities
+from ...model.anchors import Anchor
+from ...model.errors import Refused
+from ...model.session import Session
 from . import layout
-from .mailbox import PROTOCOL, Loaded, Mailbox, PluginStatus, plugin_folder
+from .policy import reported
 
 _POLL_SECONDS = 0.005
 _PATIENT_POLL_SECONDS = 0.1
@@ -19,15 +22,20 @@ _FLUSH_SECONDS = 1
 
 
 def _anchor_of(session: Session, request: Request) -> Anchor | None:
-    row = session.receipts.get(request.id)
+    row = session.memory.receipts.get(request.id)
     later = (anchor for anchor in session.anchors if row is not None and anchor.start >= row)
     return next((anchor for anchor in later if anchor.trigger == "operator"), None)
 
 
 class DshChannel(Channel):
-    def __init__(self, path: Path, header: Header) -> None:
-        self._path, self._header = path.absolute(), header
+    def __init__(self, opened: OpenSession) -> None:
+        super().__init__(opened)
+        self._header = opened.log.header
         self._homes = list(dict.fromkeys([*self._path.parents[3:4], layout.home()]))
+
+    @property
+    def _path(self) -> Path:
+        return self.opened.log.path.absolute()
 
     def _owner(self) -> tuple[Mailbox, PluginStatus, Loaded] | None:
         """The running plugin that has this very log open; a copy of it has the same id."""
@@ -49,7 +57,11 @@ class DshChannel(Channel):
                 detail = f"ctxtop's helper is down ({status.problem}), so DSH compacts by itself. See `ctxtop doctor`."
                 return ChannelState("helper down", False, detail, status.problem != "starting", queued=queued)
             return ChannelState(
-                "control ready", True, policy=loaded.policy, queued=queued, tool_names=loaded.tool_names
+                "control ready",
+                True,
+                reported=reported(loaded.policy, self.opened.log.session),
+                queued=queued,
+                tool_names=loaded.tool_names,
             )
         if not live:
             return ChannelState("offline", detail="No DSH has it open. A handoff is appended under DSH's own lock.")
@@ -59,24 +71,25 @@ class DshChannel(Channel):
         detail = "DSH runs this session without the plugin. Run `ctxtop install`, then restart DSH (not `dsh web`)."
         return ChannelState("no plugin", detail=detail)
 
-    def _mailbox(self, follower: Follower) -> Mailbox | None:
+    def _mailbox(self, opened: OpenSession) -> Mailbox | None:
         """None for a stopped session."""
-        owner, live = self._owner(), follower.is_live()
+        owner, live = self._owner(), opened.is_live()
         if not owner and not live:
             return None
         state = self.state(live)
         if not owner or not state.ready:
             raise Refused(state.detail)
-        if problems := follower.log.session.problems:
+        if problems := opened.log.session.problems:
             raise Refused(f"the log is damaged ({problems[0]}), so it is only read")
         return owner[0]
 
-    def check(self, follower: Follower, ability: Ability) -> None:
+    def check(self, needs: Abilities) -> None:
         from . import stopped
 
-        mailbox = self._mailbox(follower)
+        opened = self.opened
+        mailbox = self._mailbox(opened)
         if mailbox is None:
-            return stopped.check(follower.refresh(), ability)
+            return stopped.check(opened.refresh(), needs)
         # The file lags the live session. What is still missing after a second is simply not shadowed.
         flush = Request("flush", "flush", session=self._header.id, deadline=time.time() + _FLUSH_SECONDS)
         self._post(mailbox, flush)
@@ -84,7 +97,7 @@ class DshChannel(Channel):
             time.sleep(_POLL_SECONDS)
         mailbox.withdraw(flush.id)
         mailbox.collect(flush.id)
-        follower.refresh()
+        opened.refresh()
 
     @staticmethod
     def _post(mailbox: Mailbox, request: Request) -> None:
@@ -97,26 +110,25 @@ class DshChannel(Channel):
         owner = self._owner()
         return owner is not None and owner[0].withdraw(request_id)
 
-    def send(
-        self, follower: Follower, request: Request, queued: Callable[[], None], cancel: threading.Event
-    ) -> Anchor | None:
+    def send(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor | None:
         from . import stopped
 
-        mailbox, error = self._mailbox(follower), ""
+        opened = self.opened
+        mailbox, error = self._mailbox(opened), ""
         if mailbox is None:
-            stopped.carry_out(follower, request)
+            stopped.carry_out(opened, request)
         else:
             self._post(mailbox, request)
             error = self._wait(mailbox, request, queued, cancel)
-        session = follower.refresh().session
+        session = opened.refresh().session
         # The host finishes a compaction of its own even if our child died meanwhile.
         while mailbox and (anchor := _anchor_of(session, request)) and anchor.status == "open" and mailbox.status():
             if time.time() > request.deadline + PATIENCE_SECONDS:
                 break
             time.sleep(_PATIENT_POLL_SECONDS)
-            session = follower.refresh().session
+            session = opened.refresh().session
         anchor = _anchor_of(session, request) if request.action == "reset" else None
-        if anchor.status == "ok" if anchor else request.action != "reset" and request.id in session.receipts:
+        if anchor.status == "ok" if anchor else request.action != "reset" and request.id in session.memory.receipts:
             return anchor
         raise Refused((anchor and anchor.error) or error or "DSH stopped before carrying it out")
 

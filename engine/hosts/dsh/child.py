@@ -14,17 +14,20 @@ from typing import Any
 
 import msgspec
 
-from ...budget import HostPolicy
-from ...config import ConfigFile
-from ...control.steward import Incoming, Steward
+from ...control.config_file import ConfigFile
+from ...control.controller import Incoming, WindowController
+from ...control.mailbox import PROTOCOL, Mailbox
+from ...control.open_session import OpenSession
 from ...control.tools import Tools, definitions
-from ...errors import CtxtopError, Refused
-from ...follower import Follower
-from ...log import Log
-from ...message import Json
-from ...record import Record
+from ...model.errors import CtxtopError, Refused
+from ...model.message import Json
+from ...model.record import Record
+from ...reading.log import Log
+from ...strategies.choice import choose
+from .layout import ABILITIES
 from .lineage import Lineage
-from .mailbox import PROTOCOL, Mailbox
+from .policy import reported
+from .reader import DshReader
 
 _INSTANT_BYTES = 1 << 20
 _writing = threading.Lock()
@@ -85,7 +88,7 @@ class _Agent:
     """One session. A long log is read in the background, so that no step waits for it."""
 
     def __init__(self, path: Path, config_file: ConfigFile) -> None:
-        self.follower: Follower | None = None
+        self.opened: OpenSession | None = None
         self.error = ""
         self.lineage = Lineage(path)
         self.loader = threading.Thread(target=self._load, args=(path, config_file), daemon=True)
@@ -95,7 +98,7 @@ class _Agent:
 
     def _load(self, path: Path, config_file: ConfigFile) -> None:
         try:
-            self.follower = Follower(Log.open(path), config_file)
+            self.opened = OpenSession(Log.open(path, [DshReader()]), ABILITIES, config_file)
         except CtxtopError as error:
             self.error = str(error)
 
@@ -131,8 +134,8 @@ class Child:
             return {"protocol": PROTOCOL}
         if event["event"] == "gone":
             agent = self.agents.pop(event["gone"], None)
-            if agent and agent.follower:
-                agent.follower.log.save()
+            if agent and agent.opened:
+                agent.opened.log.save()
         queued = self.mailbox.queued()
         return {
             "safe": [request.session for request in queued if request.needs_safe_point],
@@ -149,32 +152,36 @@ class Child:
         agent, kind = self._agent(event), event["event"]
         if agent and kind == "tool":
             agent.loader.join()
-        if agent is None or agent.follower is None:
+        if agent is None or agent.opened is None:
             config, loading = self.config_file.current(), agent is not None and not agent.error
             if agent and agent.error:
                 del self.agents[event["session"]]
-            tools = {"tools": definitions(config)} if kind == "agent" else {}
-            return {"hold": loading and config.active, "error": agent.error if agent else "no log yet", **tools}
-        follower = agent.follower
-        follower.refresh(relocate=False)
-        follower.policy = msgspec.convert(event["policy"], HostPolicy)
-        steward, incoming, done = Steward(follower, port), Incoming(**event.get("incoming", {})), Json()
+            tools = {"tools": definitions(config, choose(config).automatic)} if kind == "agent" else {}
+            return {
+                "hold": loading and choose(config).automatic,
+                "error": agent.error if agent else "no log yet",
+                **tools,
+            }
+        opened = agent.opened
+        opened.refresh(relocate=False)
+        opened.reported = reported(event["policy"], opened.log.session)
+        controller, incoming, done = WindowController(opened, port), Incoming(**event.get("incoming", {})), Json()
         # A record that lands after a subagent's last turn would make its run read as aborted.
-        finished = follower.log.header.subagent and not follower.log.session.working
+        finished = opened.log.header.subagent and not opened.log.session.working
         if kind in ("step", "safe", "now") and not finished:
-            self.mailbox.serve(event["session"], steward.carry_out, safe=kind != "now")
+            self.mailbox.serve(event["session"], controller.carry_out, safe=kind != "now")
         if kind == "tool":
-            return {"text": Tools(steward, agent.lineage.open).call(event["tool"], event.get("args"))}
+            return {"text": Tools(controller, agent.lineage.open).call(event["tool"], event.get("args"))}
         if kind == "error":
-            return {"retry": event.get("code") == "CONTEXT_WINDOW_EXCEEDED" and steward.after_overflow()}
+            return {"retry": event.get("code") == "CONTEXT_WINDOW_EXCEEDED" and controller.after_overflow()}
         if kind == "step":
-            done["hold"] = steward.before_step(incoming)
+            done["hold"] = controller.before_step(incoming)
         if kind in ("step", "compacted"):
-            done["add"] = [addition._asdict() for addition in steward.additions(incoming)]
+            done["add"] = [addition._asdict() for addition in controller.additions(incoming)]
         if kind == "retry":
-            for addition in steward.additions(incoming):
+            for addition in controller.additions(incoming):
                 port.append(*addition)
-        return done | {"tools": definitions(follower.config)}
+        return done | {"tools": definitions(opened.config, opened.choice.automatic)}
 
 
 def main() -> None:

@@ -5,23 +5,19 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from ...config import ConfigFile
-from ...errors import BadInput, Refused
-from ...log import naming
-from ...private import private_dir, rewrite, write_private
-from . import patch_file
-from .mailbox import PROTOCOL, Mailbox, plugin_folder
+from ...control.config_file import ConfigFile
+from ...control.host import Finding, Installer
+from ...control.mailbox import PROTOCOL, Mailbox, plugin_folder
+from ...model.errors import BadInput, Refused
+from ...reading.log import naming
+from ...storage.private import private_dir, rewrite, write_private
+from ...strategies.choice import choose
+from . import layout, patch_file
 
 PATCH = "cordis.patch.yml"
 _PLUGIN = Path(__file__).with_name("plugin.mjs")
 _RIVALS = ("dsh-context-continuum", "dsh-notes-context", "dsh-context-window")
-
-
-class Finding(NamedTuple):
-    level: Literal["ok", "note", "problem"]
-    message: str
 
 
 def is_disposable(prefix: Path) -> bool:
@@ -121,12 +117,30 @@ def _running(home: Path) -> Iterator[Finding]:
 
 
 def examine(home: Path, config_file: ConfigFile) -> list[Finding]:
-    config = config_file.current()
-    switch = "automatic resets on" if config.active else "DSH's own automatic compaction"
-    settings = Finding("ok", f"strategy {config.chosen}, {switch} ({config_file.path})")
+    strategy, automatic = choose(config_file.current())
+    switch = "automatic resets on" if automatic else "DSH's own automatic compaction"
+    settings = Finding("ok", f"strategy {strategy.name}, {switch} ({config_file.path})")
     if config_file.error:
         settings = Finding(
-            "problem", f"{config_file.error}; the last good config is in force (strategy {config.chosen})"
+            "problem", f"{config_file.error}; the last good config is in force (strategy {strategy.name})"
         )
     running = list(_running(home)) or [Finding("note", "no running DSH has the plugin loaded")]
     return [*_installation(home, config_file.path), settings, *running]
+
+
+class DshInstaller(Installer):
+    """One JavaScript file in DSH's home, and one row in its patch file."""
+
+    takes_effect = "A running `dsh web` follows at once; `sdk` and `headless` need a restart."
+
+    def __init__(self) -> None:
+        self.home = layout.home()
+
+    def install(self, config: Path) -> None:
+        install(self.home, config)
+
+    def uninstall(self) -> bool:
+        return uninstall(self.home)
+
+    def examine(self, config_file: ConfigFile) -> list[Finding]:
+        return examine(self.home, config_file)

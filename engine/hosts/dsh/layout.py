@@ -4,9 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from ..base import home_from
+from ...model.abilities import Abilities
+from ...reading.reader import home_from
 
 NEWEST_FORMAT = 4
+ABILITIES: Abilities = frozenset({"store", "add", "compact", "replace", "edit", "ask", "tools"})
 LOCK = "session.lock"
 _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
 

@@ -3,9 +3,21 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
-from ...message import Block, Json, Message, as_object, as_objects, as_text, bookkeeping, call_block, media_block
-from ...record import FOREIGN, KEY, Record
+from ...model.message import (
+    Block,
+    Json,
+    Message,
+    Todo,
+    as_object,
+    as_objects,
+    as_text,
+    bookkeeping,
+    call_block,
+    media_block,
+)
+from ...model.record import FOREIGN, KEY, Record
 from . import originals
 from .rows import body_of, text_of
 
@@ -47,9 +59,6 @@ def _values(event: object, data: Json) -> dict[str, list[str]]:
             return {"title": [as_text(data.get("title"))]}
         case "goal/change":
             return {"goal": _goal(as_object(data.get("goal")))}
-        case "todo/write":
-            todos = [todo for todo in as_objects(data.get("todos")) if todo.get("status") != "completed"]
-            return {"todos": [f"[{todo.get('status')}] {todo.get('content')}" for todo in todos]}
         case "deliverables/presented":
             return {"files": [as_text(file.get("path")) for file in as_objects(data.get("files"))]}
         case "agent/inbox/spliced":
@@ -64,6 +73,11 @@ def message(row: Json) -> Message:
     if event == "tool/call":
         call, note = call_block(data.get("name"), data.get("callId"), data.get("arguments")), originals.written(data)
         return Message([call], event, values={} if note is None else {FOREIGN: [note]})
+    if event == "todo/write":
+        todos = [
+            Todo(as_text(todo.get("content")), as_text(todo.get("status"))) for todo in as_objects(data.get("todos"))
+        ]
+        return replace(bookkeeping(data, event), todos=todos)
     if "surfaceOp" not in row:
         return bookkeeping(data or row, event, _values(event, data))
     body = body_of(row)

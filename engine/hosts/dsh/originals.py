@@ -8,8 +8,8 @@ import json
 import re
 from typing import NamedTuple
 
-from ...message import Json, as_object, as_objects, as_text
-from ...record import FOREIGN
+from ...model.message import Json, as_object, as_objects, as_text
+from ...model.record import FOREIGN
 
 MEMO_TOOLS = {"context_notes": "text", "notes": "note"}
 

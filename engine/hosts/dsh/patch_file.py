@@ -8,8 +8,8 @@ import re
 
 import yaml
 
-from ...errors import BadInput
-from ...message import Json
+from ...model.errors import BadInput
+from ...model.message import Json
 
 ROW_ID = "ctxtop"
 _MARK = " # added by `ctxtop install`"

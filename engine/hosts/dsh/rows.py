@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ...message import Json, as_object, as_objects, as_text
-from ...record import KEY
-from ...session import Kind
+from ...model.message import Json, as_object, as_objects, as_text
+from ...model.record import KEY
+from ...model.session import Stored as Holding
+from ...model.table import Kind
+from ...reading.reader import Count, count_of, label_of
 from ...storage.scan import Item, parse, parse_object
-from ..base import Count, count_of, label_of
 from . import originals
-from .price import message_price, quarter, structure_price, system_price
+from .tokens import message_tokens, quarter, structure_tokens, system_tokens
+from .tools import EDITING
 
 APPEND = -1
 """The fact of a plain append. A reply's fact is its prompt size."""
@@ -112,10 +114,15 @@ _MESSAGE_KINDS = {
     "developer/message": Kind.CONTEXT,
 }
 _PACKED = {"text-chunks": "texts", "reasoning-chunks": "texts", "tool-call-chunks": "args"}
-LATEST = {"session/title": "title", "goal/change": "goal", "todo/write": "todos"}
-_BARE = {"turn/start", "turn/end", "deliverables/presented", *LATEST}
+LATEST: dict[str, Holding] = {
+    "session/title": "title",
+    "goal/change": "goal",
+    "todo/write": "todos",
+    "deliverables/presented": "files",
+}
+_BARE = {"turn/start", "turn/end", *LATEST}
 RESET_TOOLS = ("new_context", "context_compact")
-_TELLING_TOOLS = (*RESET_TOOLS, *originals.MEMO_TOOLS)
+_TELLING_TOOLS = (*RESET_TOOLS, *originals.MEMO_TOOLS, *EDITING)
 
 
 def body_of(row: Json) -> Json:
@@ -144,7 +151,7 @@ def _attempt(data: Json) -> Attempt:
 def _header(data: Json) -> Route:
     header = as_object(data.get("header"))
     config, tools, system = as_object(header.get("config")), header.get("tools"), as_text(header.get("system"))
-    sizes = {"tools": structure_price(tools) if tools else 0, "system": quarter(system) + 4 if system else 0}
+    sizes = {"tools": structure_tokens(tools) if tools else 0, "system": quarter(system) + 4 if system else 0}
     return Route({"model": label_of(config.get("model")), "output": count_of(config.get("maxTokens")), **sizes})
 
 
@@ -190,7 +197,7 @@ def _user_kind(source: Json, replaces: bool, foreign: originals.Sign | None) -> 
 def _message(seq: int, kind: int, row: Json) -> Item:
     body, operation = body_of(row), row.get("surfaceOp")
     content, source = as_objects(body["content"]), as_object(body.get("source"))
-    tokens = system_price(content) if kind == Kind.SYSTEM else message_price(content)
+    tokens = system_tokens(content) if kind == Kind.SYSTEM else message_tokens(content)
     if not content and kind in (Kind.ASSISTANT, Kind.CONTEXT):
         tokens = 0
     if operation is None:
@@ -241,9 +248,9 @@ def decode(line: bytes) -> Item | None:
     # Replies and results are nearly all of a log, so they are taken from the first, partial decoding.
     if row.surfaceOp == "append" and data and data.message and (content := data.message.content):
         if event == "tool/result" and not originals.may_confirm(content[0]):
-            return seq, Kind.RESULT, message_price(content), APPEND
+            return seq, Kind.RESULT, message_tokens(content), APPEND
         if event == "assistant/message" and data.usage and (prompt := data.usage.prompt()):
-            return seq, Kind.ASSISTANT, message_price(content), prompt
+            return seq, Kind.ASSISTANT, message_tokens(content), prompt
     if event == "tool/call" and data and data.name not in _TELLING_TOOLS:
         return seq, Kind.LOG, 0, None
     if event in _MESSAGE_KINDS:

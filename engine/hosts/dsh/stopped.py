@@ -2,12 +2,12 @@
 
 import sys
 
-from ...control.channel import Ability
+from ...control.controller import WindowController
+from ...control.open_session import OpenSession
 from ...control.request import Request
-from ...control.steward import Steward
-from ...errors import Refused
-from ...follower import Follower
-from ...log import Log
+from ...model.abilities import Abilities
+from ...model.errors import Refused
+from ...reading.log import Log
 from ...storage.plain import PlainFile
 from . import layout
 from .writer import NEEDS_MODEL, FilePort, owning
@@ -19,7 +19,7 @@ def _ends_a_line(log: Log) -> bool:
     return not isinstance(log.source, PlainFile) or log.source.read(0, log.end_of() - 1, 1) == b"\n"
 
 
-def _obstacle(log: Log, ability: Ability) -> str:
+def _obstacle(log: Log, needs: Abilities) -> str:
     session, path = log.session, log.path
     unfinished = [a for a in session.anchors if a.status == "open" and not a.error]
     if (
@@ -39,26 +39,25 @@ def _obstacle(log: Log, ability: Ability) -> str:
         return f"the log's last write is torn. {_REPAIR}"
     if session.working or unfinished:
         return f"DSH stopped in the middle of {'a turn' if session.working else 'a compaction'}. {_REPAIR}"
-    if ability in ("summary", "index"):
+    if needs & {"compact", "ask"}:
         return NEEDS_MODEL
-    if ability == "store" and session.header.subagent:
+    if "store" in needs and session.header.subagent:
         return "a finished subagent takes no notes. Put it on its parent"
     if sys.platform == "win32":
         return "on Windows a stopped session is only read. Resume it in DSH, and ask again"
     return ""
 
 
-def check(log: Log, ability: Ability) -> None:
-    if obstacle := _obstacle(log, ability):
+def check(log: Log, needs: Abilities) -> None:
+    if obstacle := _obstacle(log, needs):
         raise Refused(obstacle)
 
 
-def carry_out(follower: Follower, request: Request) -> None:
-    ability = request.strategy if request.action == "reset" else "restore" if request.action == "restore" else "store"
-    check(follower.refresh(), ability)
+def carry_out(opened: OpenSession, request: Request) -> None:
+    check(opened.refresh(), request.needs)
     try:
-        with owning(follower.log.path), follower.lock:
-            check(follower.refresh(relocate=False), ability)
-            Steward(follower, FilePort(follower)).carry_out(request)
+        with owning(opened.log.path), opened.lock:
+            check(opened.refresh(relocate=False), request.needs)
+            WindowController(opened, FilePort(opened)).carry_out(request)
     except OSError as error:
         raise Refused(f"{error.filename}: {error.strerror}; the log is as it was") from None

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
-from ...fold import Fold
-from ...record import VERSION, Cause, Record
-from ...session import Fate, Kind, Memo
-from .. import base
-from ..base import label_of
+from ...model.fold import Fold
+from ...model.memory import Memo, Removal
+from ...model.record import VERSION, Cause, Record
+from ...model.steps import Usage
+from ...model.table import Fate, Kind
+from ...reading.reader import Translator, label_of
 from .originals import Sign
 from .rows import APPEND, LATEST, RESET_TOOLS, Attempt, Called, Claim, End, Route, Shown, Start, Stored
+from .tools import EDITING
 
 _FOREIGN_NOTES = 8
 
 
-class Translator(base.Translator):
+class DshTranslator(Translator):
     figure: int | None = None
     """DSH's meter, before it is clamped at zero."""
     open: int | None = None
@@ -46,7 +49,7 @@ class Translator(base.Translator):
             case Attempt(prompt, overflow):
                 if prompt is not None:
                     self.figure = prompt
-                    fold.usage(row, prompt, prompt)
+                    fold.step(row, Usage(prompt), prompt)
                 self.cause = Cause("summary", "overflow") if overflow else None
             case Start():
                 self._start(fold, row, fact)
@@ -58,13 +61,15 @@ class Translator(base.Translator):
                 fold.limits(row, **changed)
             case Stored(records, revision):
                 for record in filter(None, (self._record(fold, row, raw) for raw in records)):
-                    record.apply(fold, row)
+                    fold.record(row, record)
                     self.cause = record.cause or self.cause
                 if revision:
                     self._foreign_notebook(fold, row, revision)
             case Called(tool, call_id, writes):
                 if tool in RESET_TOOLS:
                     self.cause = Cause("summary", "model")
+                elif tool in EDITING:
+                    fold.edited(row)
                 elif writes:
                     self.writes[call_id] = row
             case _:
@@ -75,7 +80,7 @@ class Translator(base.Translator):
         rows: list[int] = []
         used: list[int] = []
         replies: list[int] = []
-        prompts: list[int] = []
+        prompts: list[Usage] = []
         for row, prompt in enumerate(facts, first_row):
             if prompt is None:
                 continue
@@ -83,7 +88,7 @@ class Translator(base.Translator):
             if prompt != APPEND:
                 figure, self.cause = prompt, None
                 replies.append(row)
-                prompts.append(prompt)
+                prompts.append(Usage(prompt))
             if figure is not None:
                 figure += tokens[row]
                 used.append(figure if figure > 0 else 0)
@@ -95,16 +100,16 @@ class Translator(base.Translator):
     def _mark(self, fold: Fold, row: int, event: str) -> None:
         session = fold.session
         if event in LATEST:
-            session.latest[LATEST[event]] = row
-        elif event == "deliverables/presented":
-            session.deliverables.append(row)
+            fold.holds(row, LATEST[event])
         elif event in ("forked", "resumed"):
-            session.latest[event] = row
+            if event == "forked":
+                fold.fork(row)
             if self.open is not None and session.anchors[self.open].status == "open":
                 session.anchors[self.open].error = "DSH stopped before it finished"
-            self.open, session.working = None, False
+            self.open = None
+            fold.turn(row, "finished")
         else:
-            session.working = event == "turn/start"
+            fold.turn(row, "working" if event == "turn/start" else "finished")
             self.writes.clear()
 
     def _record(self, fold: Fold, row: int, raw: object) -> Record | None:
@@ -123,9 +128,9 @@ class Translator(base.Translator):
         self.open = fold.open_anchor(row, label_of(start.compactionId), "manual" if manual else "auto")
         record = self._record(fold, row, start.ctxtop)
         if cause := (record.cause if record else None) or self.cause:
-            cause.describe(fold.session.anchors[self.open])
+            fold.describe(self.open, **asdict(cause))
         if record:
-            record.apply(fold, row)
+            fold.record(row, record)
         self.cause = None
 
     def _end(self, fold: Fold, row: int, end: End) -> None:
@@ -140,7 +145,7 @@ class Translator(base.Translator):
         else:
             self._append(fold, row, [APPEND])
         if record:
-            record.apply(fold, row)
+            fold.record(row, record)
         elif shown.foreign:
             self._foreign(fold, row, sign)
 
@@ -190,9 +195,9 @@ class Translator(base.Translator):
                 sign = Sign()
         anchor.kind = sign.kind or anchor.kind
         if record and record.cause:
-            record.cause.describe(anchor)
+            fold.describe(index, **asdict(record.cause))
         if sign.kind == "index" and anchor.number:
-            session.entries[anchor.number] = row
+            session.memory.entries[anchor.number] = row
 
     def _foreign(self, fold: Fold, row: int, sign: Sign) -> None:
         session, window = fold.session, fold.session.windows[-1]
@@ -210,7 +215,12 @@ class Translator(base.Translator):
                 self._foreign_notebook(fold, call, sign.revision)
             elif call is not None:
                 fold.remember(Memo(f"noted-{session.name(call)}", "note", "model", call))
-                fold.forget([memo.key for memo in session.memos if memo.key.startswith("noted-")][:-_FOREIGN_NOTES])
+                fold.remember(
+                    Removal(
+                        row,
+                        [memo.key for memo in session.memory.held if memo.key.startswith("noted-")][:-_FOREIGN_NOTES],
+                    )
+                )
         elif sign.revision:
             self._foreign_notebook(fold, row, sign.revision)
 
@@ -218,4 +228,4 @@ class Translator(base.Translator):
         key = f"revision-{revision}"
         fold.remember(Memo(key, "notebook", "model", row, revision=revision))
         if fold.session.fate[row] == Fate.VISIBLE:
-            fold.session.carriers[key] = row
+            fold.carries(row, key)

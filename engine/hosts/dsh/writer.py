@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 from zstandard import ZstdCompressor
 
+from ...control.open_session import OpenSession
 from ...control.request import new_id
-from ...errors import Refused
-from ...follower import Follower
-from ...message import Json
-from ...record import KEY, Record
-from ...text import utf8
+from ...model.errors import Refused
+from ...model.message import Json
+from ...model.record import KEY, Record
+from ...model.text import utf8
 from .layout import LOCK
 
 NEEDS_MODEL = "it needs a model call, and DSH is not running this session. Resume it in DSH, or use a handoff"
@@ -71,24 +71,24 @@ class FilePort:
 
     tool_names: Mapping[str, str] = {}
 
-    def __init__(self, follower: Follower) -> None:
-        self.follower = follower
+    def __init__(self, opened: OpenSession) -> None:
+        self.opened = opened
         self.turn: int | None = None
         self._held: list[Json] = []
         self.owner: Json = {}
 
     def add(self, event: str, data: Json, **envelope: object) -> int:
-        seq = self.follower.log.session.events + len(self._held)
+        seq = self.opened.log.session.events + len(self._held)
         self._held.append({"type": event, "seq": seq, "time": time.time_ns() // 10**6, "data": data, **envelope})
         return seq
 
     def flush(self) -> None:
         rows, self._held = self._held, []
-        append_rows(self.follower.log.path, rows)
-        self.follower.refresh(relocate=False)
+        append_rows(self.opened.log.path, rows)
+        self.opened.refresh(relocate=False)
 
     def _claim(self, seqs: list[int]) -> Json:
-        session = self.follower.log.session
+        session = self.opened.log.session
         tokens = sum(session.table.tokens[session.row_at(seq)] for seq in seqs)
         return {
             "shadowedRange": {"start": seqs[0], "end": seqs[-1]},

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ...message import (
+from ...model.message import (
     Block,
     Json,
     Message,
@@ -18,11 +19,12 @@ from ...message import (
     media_block,
     text_block,
 )
-from ...record import FOREIGN
-from ...session import Kind
+from ...model.record import FOREIGN
+from ...model.table import Kind
+from ...model.tokens import estimate, estimate_blocks
+from ...reading.reader import count_of, label_of
 from ...storage.scan import Item, parse_object
-from ...tokens import estimate
-from ..base import count_of, label_of, price
+from .tools import EDITING
 
 _KINDS = {"user": Kind.USER, "assistant": Kind.ASSISTANT, "toolResult": Kind.RESULT, "system": Kind.SYSTEM}
 _SHAKEN = re.compile(r"\[shaken ~(\d{1,9}) tokens — recover: artifact://(\d{1,9}) \(region (\d{1,9})\)\]")
@@ -44,6 +46,7 @@ class Said(Struct):
     working: bool = True
     shaken: bool = False
     reminder: bool = False
+    edits: bool = False
 
 
 class Compaction(Struct):
@@ -106,9 +109,9 @@ def _message_items(body: Json, omp: bool) -> tuple[list[tuple[int, int]], Said]:
     kind, blocks = _KINDS.get(as_text(body.get("role")), Kind.CONTEXT), _blocks(body)
     if kind == Kind.USER and body.get("attribution") == "agent":
         kind = Kind.CONTEXT
-    parts = [(kind, 0 if body.get("excludeFromContext") else price(blocks))]
+    parts = [(kind, 0 if body.get("excludeFromContext") else estimate_blocks(blocks))]
     if kind == Kind.ASSISTANT:
-        return parts, _reply(body, omp)
+        return parts, replace(_reply(body, omp), edits=any(block.tool in EDITING for block in blocks))
     shaken = [found for block in blocks for found in _SHAKEN.finditer(block.text)] if "prunedAt" in body else []
     if shaken:  # part 0 is the text as it was, part 1 what the model sees now
         parts.insert(0, (kind, min(sum(int(found[1]) for found in shaken), 1 << 30)))
@@ -122,7 +125,10 @@ def _compaction_items(row: Json) -> tuple[list[tuple[int, int]], Compaction]:
     first = label_of(row.get("firstKeptEntryId")) or count_of(row.get("firstKeptEntryIndex"))
     before, after = (count_of(row.get(key)) or None for key in ("tokensBefore", "tokensAfter"))
     kind = "notebook" if rollover else method or "summary"
-    parts = [(Kind.SUMMARY, estimate(summary) + 4), *([(Kind.SYSTEM, price(_blocks(system)))] if system else [])]
+    parts = [
+        (Kind.SUMMARY, estimate(summary) + 4),
+        *([(Kind.SYSTEM, estimate_blocks(_blocks(system)))] if system else []),
+    ]
     return parts, Compaction(first, kind, before, after, bool(system), bool(summary.strip()) and not rollover)
 
 
@@ -134,10 +140,10 @@ def _items(row: Json, omp: bool) -> tuple[list[tuple[int, int]], object]:
             return _compaction_items(row)
         case "custom_message" | "branch_summary":
             reminder = row.get("customType") == "experimental-context-notes-reminder"
-            return [(Kind.NOTICE if reminder else Kind.CONTEXT, price(_blocks(row)))], Said(reminder=reminder)
+            return [(Kind.NOTICE if reminder else Kind.CONTEXT, estimate_blocks(_blocks(row)))], Said(reminder=reminder)
         case "context_edit":
             edit = Edit(label_of(row.get("targetId")), row.get("replacement") is None)
-            return [(Kind.LOG, 0) if edit.hides else (Kind.RESULT, price(_replacement(row)))], edit
+            return [(Kind.LOG, 0) if edit.hides else (Kind.RESULT, estimate_blocks(_replacement(row)))], edit
         case "custom" if row.get("customType") == _NOTEBOOK:
             return [(Kind.NOTICE, estimate(as_text(as_object(row.get("data")).get("text"))))], "notebook"
         case "custom" if row.get("customType") == "session_exit":

@@ -1,0 +1,1 @@
+"""The hosts that ctxtop knows, and finding their sessions."""

@@ -1,0 +1,72 @@
+"""From what the user typed, or the folder that they are in, to a session's log."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..control.config_file import ConfigFile
+from ..model.errors import BadInput, NotFound
+from ..model.session import Header
+from ..reading.identify import identify, open_source, split_archive
+from .listing import Catalog, SessionSummary, discover
+from .registry import READERS
+
+
+def here(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
+    """The sessions of the current folder, subagents aside."""
+    names = {os.path.normcase(name) for name in (os.getcwd(), os.environ.get("PWD", "")) if os.path.isdir(name)}
+    names = {name for name in names if os.path.samefile(name, ".")}
+    return [g for g in summaries if os.path.normcase(g.header.cwd) in names and not g.header.subagent]
+
+
+def _in_folder(folder: Path) -> Path:
+    logs = [path for path in folder.iterdir() if ".jsonl" in path.name and path.is_file()]
+    for path in sorted(logs, key=lambda path: path.stat().st_mtime, reverse=True):
+        with suppress(BadInput):
+            return identify(open_source(path), READERS)[0].current(path)
+    if not logs:
+        raise BadInput(f"{folder}: this folder holds no session log")
+    return logs[0]  # opening it says what is wrong
+
+
+def _headers(paths: Iterable[Path]) -> Iterator[tuple[Path, Header]]:
+    for path in paths:
+        with suppress(OSError, BadInput):
+            yield path, identify(open_source(path), READERS)[1]
+
+
+def _by_id(prefix: str) -> Path:
+    paths = discover()
+    # Hosts put the id in the path, so the other headers need reading only if that finds nothing.
+    for candidates in ([path for path in paths if prefix in str(path)], paths):
+        found = [(path, header.id) for path, header in _headers(candidates) if header.id.startswith(prefix)]
+        found = [match for match in found if match[1] == prefix] or found
+        if len(found) == 1:
+            return found[0][0]
+        if found:
+            names = [str(path) if name == prefix else name for path, name in found[:5]]
+            raise BadInput(f"{prefix!r} fits {len(found)} sessions: {', '.join(names)}")
+    raise NotFound(f"no session or file called {prefix!r}; `ctxtop list` shows the sessions")
+
+
+def resolve(name: str | None, config_file: ConfigFile) -> Path:
+    """A log file, a session folder, an export zip, or an id or its prefix; by default the newest session here."""
+    if name is None:
+        catalog = Catalog(config_file)
+        sessions = here(catalog.survey())
+        catalog.save()
+        if not sessions:
+            raise NotFound(f"no session has worked in {os.getcwd()}; name one, or see `ctxtop list`")
+        return max(sessions, key=lambda summary: summary.modified).path
+    path = Path(os.path.expanduser(name))
+    try:
+        if name and path.is_dir():
+            return _in_folder(path)
+        if name and split_archive(path)[0].exists():
+            return path
+    except OSError as error:
+        raise BadInput(f"{name}: {error.strerror}") from None
+    if not name or os.sep in name or path.suffix in (".jsonl", ".zstd", ".zst", ".zip"):
+        raise BadInput(f"{name}: no such file")
+    return _by_id(name)

@@ -1,0 +1,54 @@
+"""What a host package provides: its reader, what it lets ctxtop do, and the ways to do it."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..model.abilities import Abilities, Ability
+from ..model.session import Header
+from ..reading.reader import Reader
+from .channel import Channel
+from .config_file import ConfigFile
+from .open_session import OpenSession
+
+
+class Finding(NamedTuple):
+    """One line of `ctxtop doctor`."""
+
+    level: Literal["ok", "note", "problem"]
+    message: str
+
+
+class Installer(ABC):
+    """Puts our pipe into a host, takes it out, and checks on it."""
+
+    home: Path
+    takes_effect: str
+    """When a running host notices."""
+
+    @abstractmethod
+    def install(self, config: Path) -> None: ...
+
+    @abstractmethod
+    def uninstall(self) -> bool:
+        """False if it was not installed."""
+
+    @abstractmethod
+    def examine(self, config_file: ConfigFile) -> list[Finding]: ...
+
+
+class Host(ABC):
+    """One agent program. Its channel and installer are imported only when they are asked for."""
+
+    reader: Reader
+    abilities: Abilities = frozenset()
+
+    def channel(self, opened: OpenSession) -> Channel:
+        return Channel(opened)
+
+    def installer(self) -> Installer | None:
+        return None
+
+    @abstractmethod
+    def instead(self, ability: Ability, header: Header) -> str:
+        """What to type in the host, where ctxtop cannot `compact` or `replace` for the user."""

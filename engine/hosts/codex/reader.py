@@ -1,0 +1,126 @@
+"""Where the sessions of Codex are, and how to recognise them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...model.action import Intent
+from ...model.anchors import Limits
+from ...model.errors import BadInput
+from ...model.message import Block, Json, Message, as_object, as_text
+from ...model.session import Header
+from ...reading.identify import first_rows, open_source
+from ...reading.locks import live_by_lock
+from ...reading.reader import Reader, Volume, home_from, label_of
+from ...storage.source import Source
+from . import rows, tools
+from .translate import CodexTranslator
+
+_NAME = re.compile(r"rollout-[\dT-]{19}-([\w-]+?)(?:_([\w-]+))?\.jsonl(?:\.zst)?")
+_FOLDERS = ("sessions", "archived_sessions")
+_TUI_BASELINE = 12_000
+_LONGEST_CHAIN = 1000
+
+
+def home() -> Path:
+    return home_from("CODEX_HOME", "~/.codex")
+
+
+def home_of(path: Path) -> Path | None:
+    """The Codex home that a rollout lies in."""
+    return next((parent.parent for parent in path.absolute().parents[:4] if parent.name in _FOLDERS), None)
+
+
+def _thread(path: Path) -> str:
+    found = _NAME.fullmatch(path.name)
+    return found[1] if found else path.name
+
+
+def _age(path: Path) -> tuple[str, bool]:
+    """Names sort by time; of a plain file and its packed twin, the plain one counts."""
+    return path.name.removesuffix(".zst"), path.suffix != ".zst"
+
+
+def _relatives(path: Path, pattern: str) -> list[Path]:
+    found = home_of(path)
+    return (
+        [match for name in _FOLDERS for match in (found / name).rglob(pattern)]
+        if found
+        else [*path.parent.glob(pattern)]
+    )
+
+
+def _writer_lock(path: Path) -> Path | None:
+    """Older versions keep no folder of locks."""
+    found = home_of(path)
+    folder = found and found / "thread-writer-locks"
+    return folder / f"{_thread(path)}.lock" if folder and folder.is_dir() else None
+
+
+class CodexReader(Reader):
+    """Finds and reads Codex's logs."""
+
+    name = "codex"
+    title = "Codex"
+    translator = CodexTranslator
+    decode = staticmethod(rows.decode)
+
+    def roots(self) -> list[Path]:
+        return [home() / name for name in _FOLDERS]
+
+    def discover(self) -> Iterator[Path]:
+        paths = sorted((path for root in self.roots() for path in root.rglob("rollout-*.jsonl*")), key=_age)
+        yield from {_thread(path): path for path in paths}.values()
+
+    def identify(self, rows: list[Json], path: Path) -> Header | None:
+        meta = as_object(rows[-1].get("payload"))
+        if rows[-1].get("type") in ("response_item", "event_msg") and meta:  # its header is damaged
+            return Header(self.name, _thread(path))
+        if rows[-1].get("type") != "session_meta":
+            return None
+        spawn = as_object(as_object(as_object(meta.get("source")).get("subagent")).get("thread_spawn"))
+        parent = label_of(spawn.get("parent_thread_id") or meta.get("forked_from_id"))
+        return Header(self.name, label_of(meta.get("id")), as_text(meta.get("cwd")), None, parent, bool(spawn))
+
+    def volumes(self, source: Source) -> list[Volume]:
+        """A revert or a fork starts a file with no copy of the past, which lies in the files that it names."""
+        chain = [Volume(source)]
+        while base := as_object(as_object(next(first_rows(source), Json()).get("payload")).get("history_base")):
+            name, end = as_text(base.get("thread_id")), base.get("end_ordinal_exclusive")
+            if not re.fullmatch(r"[\w-]+", name) or not isinstance(end, int) or len(chain) > _LONGEST_CHAIN:
+                raise BadInput("its history_base is damaged, or leads in a circle")
+            found = _relatives(source.path, f"rollout-*{name}.jsonl*")
+            if not found:
+                break  # the gap in the seqs reports it
+            source = open_source(max(found, key=_age))
+            chain.insert(0, Volume(source, min(end, chain[0].limit or end)))
+        return chain
+
+    def current(self, path: Path) -> Path:
+        if not _NAME.fullmatch(path.name):
+            return path
+        pattern, found = f"rollout-*-{_thread(path)}*.jsonl*", home_of(path)
+        if found and path.exists():  # only a later day's folder can hold a successor
+            days = [day for day in (found / _FOLDERS[0]).glob("*/*/*") if day >= path.absolute().parent]
+            latest = max((match for day in days for match in day.glob(pattern)), key=_age, default=path)
+        else:
+            latest = max(_relatives(path, pattern), key=_age, default=path)
+        return path if latest.name == path.name and path.exists() else latest
+
+    def live(self, paths: Sequence[Path]) -> set[Path]:
+        return live_by_lock({path: _writer_lock(path) for path in paths})
+
+    def message(self, row: Json, part: int, path: Path) -> Message:
+        return rows.message(row, part)
+
+    def intent(self, call: Block) -> Intent:
+        return tools.intent(call)
+
+    def default_trigger(self, header: Header, window: int, limits: Limits) -> int:
+        """90% of the configured size, of which the logged window is 95%."""
+        return window * 90 // 95
+
+    def own_percent(self, used: int, window: int) -> int | None:
+        if window <= _TUI_BASELINE:
+            return None
+        return min(100, round(100 * max(0, used - _TUI_BASELINE) / (window - _TUI_BASELINE)))

@@ -1,0 +1,83 @@
+"""Where the sessions of DSH are, and how to recognise them."""
+
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...model.action import Intent
+from ...model.anchors import Limits
+from ...model.errors import BadInput
+from ...model.message import Block, Json, Message, as_text
+from ...model.session import Header
+from ...reading.locks import live_by_lock
+from ...reading.reader import Reader
+from . import layout, messages, rows, tokens, tools
+from .policy import DshPolicy
+from .translate import DshTranslator
+
+
+class DshReader(Reader):
+    """Finds and reads DSH's logs."""
+
+    name = "dsh"
+    title = "DSH"
+    translator = DshTranslator
+    not_live = "stopped"
+    decode = staticmethod(rows.decode)
+
+    def roots(self) -> list[Path]:
+        moved = os.environ.get("DSH_SESSION_ROOT")
+        return [layout.home() / "sessions", *([Path(moved)] if moved else [])]
+
+    def discover(self) -> Iterator[Path]:
+        for root in self.roots():
+            yield from filter(None, map(layout.newest, root.glob("*/*")))
+
+    def identify(self, rows: list[Json], path: Path) -> Header | None:
+        row = rows[-1]
+        if row.get("type") == "session" and "createdAt" in row:
+            version, subagent = row.get("version"), row.get("origin") == "subagent"
+            if not isinstance(version, int) or not 0 <= version <= layout.NEWEST_FORMAT:
+                raise BadInput(
+                    f"DSH format {version!r} is not one that this ctxtop reads (0 to {layout.NEWEST_FORMAT})"
+                )
+            identity, cwd, parent = (as_text(row.get(key)) for key in ("id", "cwd", "parentSession"))
+            return Header(
+                self.name, identity, cwd, version, parent, subagent, bool(row.get("isSeeded") or row.get("seedLength"))
+            )
+        if "seq" in row and "time" in row and "/" in as_text(row.get("type")):  # its header is damaged
+            return Header(self.name, path.parent.name)
+        return None
+
+    def first_window(self, header: Header) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(header.id)))
+
+    def message(self, row: Json, part: int, path: Path) -> Message:
+        return messages.message(row)
+
+    def intent(self, call: Block) -> Intent:
+        return tools.intent(call)
+
+    def current(self, path: Path) -> Path:
+        version = layout.format_of(path)
+        latest = layout.newest(path.parent) if version is not None else None
+        return latest if latest and (layout.format_of(latest) != version or not path.exists()) else path
+
+    def warnings(self, path: Path) -> list[str]:
+        newer = [found for version, found in layout.generations(path.parent).items() if version > layout.NEWEST_FORMAT]
+        return [f"{found.name} is in a newer format than ctxtop reads, so this may be out of date" for found in newer]
+
+    def text_tokens(self, text: str) -> int:
+        return tokens.text_tokens(text)
+
+    def live(self, paths: Sequence[Path]) -> set[Path]:
+        """Format 0 comes from versions that took no lock."""
+        return live_by_lock(
+            {path: None if layout.format_of(path) == 0 else path.with_name(layout.LOCK) for path in paths}
+        )
+
+    def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
+        if header.format is not None and header.format < 4:
+            return window * 4 // 5
+        return DshPolicy().trigger(window, limits.output)

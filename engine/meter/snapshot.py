@@ -1,0 +1,191 @@
+"""What the screen and the command line show of a session at one moment."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..model.anchors import Anchor, Window
+from ..model.memory import StrategyName
+from ..model.message import Json
+from ..model.session import Header, Problem, Session
+from ..model.text import runs, short
+from ..reading.actions import title_of
+from .gauge import Gauge, Meter
+from .sizes import Sizes
+
+_CHART_STEPS = 400
+_CROWDED = 0.7
+
+
+class Step(Struct, frozen=True):
+    row: int
+    """The row just before the reply, where the surface is the request."""
+    tokens: int
+    window: int
+
+
+class WindowView(Struct, frozen=True):
+    number: int
+    id: str
+    previous_id: str | None
+    alias: str
+    first_seq: int | None
+    base: int | None
+    peak: int | None
+    crossed: list[int]
+    sent: list[int]
+    reminded: bool
+
+
+class Snapshot(Struct, frozen=True):
+    header: Header
+    host_title: str
+    path: Path
+    title: str
+    model: str
+    events: int
+    row: int
+    at: int | None
+    """The seq that was travelled to, or None for the present."""
+    live: bool
+    activity: str
+    automatic: StrategyName | None
+    """The strategy by which ctxtop resets this session's windows, if it does."""
+    meter: Meter
+    surface: list[int]
+    composition: dict[str, int]
+    counted: bool
+    steps: list[Step]
+    windows: list[WindowView]
+    anchors: list[Anchor]
+    problems: list[Problem]
+    warnings: list[str]
+
+
+def window_view(gauge: Gauge, window: Window, row: int) -> WindowView:
+    session, peak = gauge.session, gauge.peak(window, row)
+    crossed = gauge.crossed(window, row)
+    whole = row >= session.window_rows(window.number).stop - 1
+    return WindowView(
+        window.number,
+        window.id,
+        session.windows[window.number - 2].id if window.number > 1 else None,
+        window.alias,
+        session.table.seq[window.start] if window.start <= session.last_row else None,
+        window.base if peak is not None else None,
+        peak,
+        crossed,
+        [percent for percent in window.sent if whole or percent in crossed],
+        window.reminded and whole,
+    )
+
+
+def _steps(session: Session, row: int) -> list[Step]:
+    steps = session.steps
+    stop = min(len(steps.prompts), steps.count(row) + _CHART_STEPS // 2)
+    first, found = max(0, stop - _CHART_STEPS), list[Step]()
+    number = session.window_at(steps.rows[first]).number if stop else 1
+    for reply, tokens in zip(steps.rows[first:stop], steps.prompts[first:stop], strict=True):
+        while number < len(session.windows) and session.windows[number].start <= reply:
+            number += 1
+        found.append(Step(reply - 1, tokens, number))
+    return found
+
+
+def _warnings(meter: Meter, composition: dict[str, int], anchors: list[Anchor]) -> list[str]:
+    found = [meter.scale.fault] if meter.scale.fault else []
+    fixed = composition["system"] + composition["tools"]
+    if fixed >= _CROWDED * meter.scale.trigger:
+        found.append(
+            f"The system prompt and tools alone take ≈{short(fixed)} of the {short(meter.scale.trigger)} "
+            "before a reset, and no reset shrinks them"
+        )
+    last = next((anchor for anchor in reversed(anchors) if anchor.number), None)
+    if last and last.taskless and not last.undone and not composition["user"]:
+        found.append(f"{last.label} carried no summary, notes or request: the model was left with no task")
+    return found
+
+
+def take(
+    gauge: Gauge, sizes: Sizes, live: bool, row: int | None = None, closed: list[WindowView] | None = None
+) -> Snapshot:
+    """`row` travels in time. `closed` is the caller's memory of windows that can no longer change."""
+    log, session = sizes.log, gauge.session
+    at = None if row is None else session.table.seq[row] if row >= 0 else 0
+    surface = session.surface.copy() if row is None else session.surface_at(row)
+    row = session.last_row if row is None else row
+    current, closed = session.window_at(row), [] if closed is None else closed
+    settled = max(0, current.number - 2)  # the id of the one before the current window can still arrive
+    closed += [window_view(gauge, window, session.last_row) for window in session.windows[len(closed) : settled]]
+    recent = [window_view(gauge, window, row) for window in session.windows[settled : current.number]]
+    anchors = session.anchors.copy() if at is None else [anchor for anchor in session.anchors if anchor.row <= row]
+    meter, composition = gauge.meter(row, surface), sizes.composition(surface, row)
+    return Snapshot(
+        session.header,
+        log.reader.title,
+        log.path,
+        title_of(log),
+        session.limits_at(row).model,
+        session.events,
+        row,
+        at,
+        live,
+        log.activity(live),
+        gauge.rules.name if gauge.rules else None,
+        meter,
+        surface,
+        composition,
+        sizes.exact,
+        _steps(session, row),
+        closed[:settled] + recent,
+        anchors,
+        log.problems(live),
+        _warnings(meter, composition, anchors),
+    )
+
+
+def tokens_after(session: Session, anchor: Anchor) -> int | None:
+    """The meter straight after an anchor or, where the host has no figure then, its next reported one."""
+    if anchor.after is None and anchor.number and anchor.number < len(session.windows):
+        return session.windows[anchor.number].base
+    return anchor.after
+
+
+def shadowed_runs(session: Session, rows: Iterable[int]) -> list[tuple[int, int]]:
+    """Runs of shadowed seqs. Bookkeeping rows do not break a run; a message that was not shadowed does."""
+    messages, seqs = session.messages, session.table.seq
+    ranks = runs(bisect_left(messages, row) for row in rows)
+    return [(seqs[messages[first]], seqs[messages[last]]) for first, last in ranks]
+
+
+def anchor_json(session: Session, anchor: Anchor) -> Json:
+    return {
+        "label": anchor.label,
+        "id": anchor.id,
+        "status": anchor.status,
+        "kind": anchor.kind,
+        "trigger": anchor.trigger,
+        "seq": session.table.seq[anchor.row],
+        "shadowed": session.seqs(anchor.shadowed),
+        "checkpoints": session.seqs(anchor.checkpoints),
+        "tokens": anchor.tokens,
+        "before": anchor.before,
+        "after": tokens_after(session, anchor),
+        "model": anchor.model or None,
+        "error": anchor.error or None,
+        "reason": anchor.reason or None,
+        "unreadable": anchor.opaque,
+        "taskless": anchor.taskless,
+        "undone": anchor.undone,
+    }
+
+
+def remark(anchor: Anchor) -> str:
+    """The last column of the ledger."""
+    if anchor.status != "ok":
+        return anchor.error or ("not finished" if anchor.status == "open" else "")
+    flags = {"left the model with no task": anchor.taskless, "summary unreadable": anchor.opaque}
+    flags["on an abandoned branch"] = anchor.undone
+    return "; ".join(filter(None, [anchor.model or "no model call", *filter(flags.get, flags), anchor.reason]))

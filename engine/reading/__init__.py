@@ -1,0 +1,1 @@
+"""An open log, and what a host's reader provides to read it."""
