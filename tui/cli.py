@@ -7,7 +7,7 @@ import sys
 import click
 
 from ..engine.model.errors import CtxtopError
-from .commands import app, control, plugin, reading, sessions
+from .commands import app, control, lost, plugin, reading, sessions
 from .commands.common import warn
 
 
@@ -25,7 +25,14 @@ class _AppByDefault(click.Group):
 
 @click.group(
     cls=_AppByDefault,
-    commands=[*app.COMMANDS, *sessions.COMMANDS, *reading.COMMANDS, *control.COMMANDS, *plugin.COMMANDS],
+    commands=[
+        *app.COMMANDS,
+        *sessions.COMMANDS,
+        *reading.COMMANDS,
+        *lost.COMMANDS,
+        *control.COMMANDS,
+        *plugin.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     subcommand_metavar="[SESSION] | COMMAND [ARGS]...",
 )

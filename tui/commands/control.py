@@ -10,7 +10,7 @@ import click
 from ...engine.model.errors import Refused
 from ...engine.model.text import one_line, plural, short
 from .common import STRATEGIES, follow, json_option, say, say_json, table, tell
-from .reading import losses_json, losses_table
+from .lost import losses_json, losses_table
 
 if TYPE_CHECKING:
     from ...engine.control.operator import Operator, Preview
