@@ -10,6 +10,8 @@ from ..model.config import Config
 from ..model.errors import Refused
 from ..reading.log import Log
 from .budget import BudgetRules, charged_from, crossed, notice_level, own_budget
+from .pressure import pressure
+from .sizes import Sizes
 
 Origin = Literal["reported", "estimated", "configured", "assumed"]
 _RATE_STEPS = 10
@@ -129,6 +131,10 @@ class Gauge:
         row = last if row is None else min(row, last)
         base = charged_from(self.config, window.base)
         return crossed(self.config.thresholds, self.peak(window, row), base, self.scale(window, row).trigger)
+
+    def pressure(self, sizes: Sizes) -> int:
+        """The best figure for the size of the next request, on any host."""
+        return pressure(self.session, self.session.last_row, self.session.surface, sizes.total)
 
     def _steps_left(self, window: Window, row: int, left: int) -> int | None:
         steps = self.session.steps
