@@ -16,6 +16,7 @@ from ctxtop.engine.control.mailbox import Mailbox
 from ctxtop.engine.hosts.dsh import install
 
 from .common import until
+from .hosts import host_program
 from .model import Model, call
 
 SESSION = "session-test"
@@ -41,6 +42,9 @@ class Rig:
         self.home, self.dsh_home, self.cwd = home, home / ".dsh", home / "shop"
         self.model, self.processes = Model(), []
         self.window, self.output, self.rows = 200_000, 2000, []
+        self.program, self.format = None, 4
+        self.models = {}
+        """Other models on offer, with what to say of each."""
         self.cwd.mkdir()
         self.dsh_home.mkdir(exist_ok=True)
         for number in range(20):
@@ -68,6 +72,11 @@ class Rig:
             process.wait()
         self.model.close()
 
+    def use_format(self, version):
+        """The release of DSH that writes this log format."""
+        self.program = None if version == 4 else [host_program(f"CTXTOP_TEST_DSH_FORMAT_{version}")]
+        self.format = version
+
     def install(self):
         install.install(self.dsh_home, default_path())
 
@@ -75,12 +84,17 @@ class Rig:
         from deepseek_harness_runtime import bundled_runtime_path
 
         model = {"id": "deepseek-flash", "contextWindow": self.window}
-        model |= {"systemPromptUpdate": "in-history", "toolUpdate": "addition-only"}
+        if self.format == 4:
+            model |= {"systemPromptUpdate": "in-history", "toolUpdate": "addition-only"}
+        models = [
+            model | self.models.get(model["id"], {}),
+            *({"id": k, **v} for k, v in self.models.items() if k != model["id"]),
+        ]
         rows = [{"id": row, "disabled": True} for row in NETWORKED_ROWS]
-        rows += [{"id": "llm-deepseek", "config": {"maxTokens": self.output, "models": [model]}}, *self.rows]
+        rows += [{"id": "llm-deepseek", "config": {"maxTokens": self.output, "models": models}}, *self.rows]
         patch = self.home / "test.patch.yml"
         patch.write_text(json.dumps(rows))
-        command = [bundled_runtime_path(), "--profile", profile, "--patch", patch, *arguments]
+        command = [*(self.program or [bundled_runtime_path()]), "--profile", profile, "--patch", patch, *arguments]
         with (self.home / "dsh.stderr").open("ab") as errors:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
             self.processes.append(subprocess.Popen(command, cwd=self.cwd, env=self.environment, **pipes))
@@ -92,17 +106,21 @@ class Rig:
             dsh.rpc("session/resume", sessionId=session)
         return dsh
 
-    def web(self):
-        return Web(self)
+    def web(self, resume=False, session=SESSION):
+        return Web(self, resume, session)
+
+    def resume(self, session=SESSION):
+        """Before format 4, only the web profile can open a stored session."""
+        return (self.sdk if self.format == 4 else self.web)(resume=True, session=session)
 
     def path(self, session=SESSION):
-        return until(lambda: next(self.dsh_home.glob(f"sessions/*/{session}/session.v4.jsonl.zstd"), None))
+        return until(lambda: max(self.dsh_home.glob(f"sessions/*/{session}/session*.jsonl.zstd"), default=None))
 
     def log(self, session=SESSION):
         return open_log(self.path(session))
 
     def mailbox(self):
-        return Mailbox(self.dsh_home / "ctxtop" / "run" / str(self.processes[-1].pid))
+        return Mailbox(until(lambda: next(self.dsh_home.glob(f"ctxtop/run/{self.processes[-1].pid}*"), None)))
 
     def wait_for_plugin(self):
         until(lambda: (status := self.mailbox().status()) and not status.problem and status.sessions)
@@ -121,7 +139,7 @@ class Rig:
 
     def assert_resumes(self, session=SESSION):
         """A new DSH loads the log and sends a request from it, which is returned."""
-        dsh, before = self.sdk(resume=True, session=session), len(self.model.seen())
+        dsh, before = self.resume(session), len(self.model.seen())
         self.model.script.clear()
         dsh.run("After the restart.")
         dsh.close()
@@ -183,13 +201,15 @@ class Sdk(Driver):
 
 
 class Web(Driver):
-    def __init__(self, rig):
+    def __init__(self, rig, resume, session):
+        self.session = session
         self.rig, self.process, self.cookie = rig, rig.launch("web", "--no-open", "--port", "0"), ""
         addresses = (re.search(rb"127\.0\.0\.1:(\d+)(/\?token=[\w-]+)", line) for line in self.process.stdout)
         address = next(filter(None, addresses))
         self.port = int(address[1])
         self.cookie = self._http("GET", address[2].decode()).getheader("set-cookie").partition(";")[0]
-        self.rpc("session/create", cwd=str(rig.cwd), sessionId=SESSION)
+        if not resume:
+            self.rpc("session/create", cwd=str(rig.cwd), sessionId=session)
 
     def _http(self, method, path, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
@@ -197,19 +217,29 @@ class Web(Driver):
         return connection.getresponse()
 
     def rpc(self, method, **request):
-        body = {"type": "client-request", "rpcId": "1", "method": method, "payload": {"args": {"request": request}}}
+        return self._call(method, {"request": request})
+
+    def command(self, line):
+        """As if typed, such as /compact."""
+        return self._call("commands/execute", {"agentId": self.session, "line": line, "submittedAttachments": []})[
+            "result"
+        ]
+
+    def _call(self, method, arguments):
+        body = {"type": "client-request", "rpcId": "1", "method": method, "payload": {"args": arguments}}
         result = json.load(self._http("POST", f"/api/{method}", json.dumps(body)))["result"]
         assert result["ok"], result
+        return result.get("value")
 
     def turns_ended(self):
-        if not any(self.rig.dsh_home.glob("sessions/*/*/*.zstd")):
+        if not any(self.rig.dsh_home.glob(f"sessions/*/{self.session}/*.zstd")):
             return 0
-        log = self.rig.log()
+        log = self.rig.log(self.session)
         return sum(b'"type":"turn/end"' in log.raw(row) for row in range(len(log.session.fate)))
 
-    def send(self, text):
+    def send(self, text, mode="queue"):
         ended, content = self.turns_ended(), [{"type": "text", "text": text}]
-        self.rpc("session/prompt", requestId=str(uuid.uuid4()), sessionId=SESSION, mode="queue", content=content)
+        self.rpc("session/prompt", requestId=str(uuid.uuid4()), sessionId=self.session, mode=mode, content=content)
         return ended
 
     def close(self):
