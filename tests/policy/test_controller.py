@@ -167,10 +167,13 @@ def test_every_checkpoint_carries_the_task_and_all_the_memory(home, strategy):
 
 def test_requests_fit_a_budget_and_a_cut_names_its_seq(home):
     agent = Agent(home, 'strategy = "handoff"')
-    seqs = [agent.made.user(f"Request {number}. " + "detail " * 400) for number in range(30)]
+    seqs = []
+    for number in range(60):
+        agent.made.reply()
+        seqs.append(agent.made.user(f"Request {number}. " + "detail " * 400))
     text = agent.reset()
-    assert TASK in text and "Request 29." in text and "Request 3." not in text
-    assert f"the rest is at seq {seqs[-1]}" in text and f"left out, at seqs {seqs[0]} to" in text
+    assert TASK in text and "Request 59. " + "detail " * 400 in text and "Request 3." not in text
+    assert f"the rest is at seq {seqs[-2]}" in text and f"left out, at seqs {seqs[0]} to" in text
 
 
 def test_memory_comes_back_after_the_hosts_own_compaction(home):

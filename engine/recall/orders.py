@@ -1,0 +1,155 @@
+"""What the agent was told: each order with its rules and its reply, and which of them make up the task in hand."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+from ..model.table import Fate, Kind
+from ..model.tokens import estimate
+from ..reading.actions import order_at
+from ..reading.log import Log
+from . import prose
+
+_NEWEST, _OLDEST = 1000, 200
+"""How many orders are read, from each end of a session."""
+_REACH = 40
+"""Rows of the host's own that may lie between a reply and the next order."""
+_REMARK_TOKENS = 40
+
+
+def spoken(log: Log, row: int) -> str:
+    """What a message says, without its reasoning and its calls."""
+    return "\n".join(block.text for block in log.message(row).blocks if block.type == "text").strip()
+
+
+def closing_reply(log: Log, after: int, end: int) -> int | None:
+    """The agent's last row up to `end`, if it ended a turn with words."""
+    session = log.session
+    for row in islice(session.on_branch(session.messages, end), _REACH):
+        kind = session.table.kind[row]
+        if row <= after or (kind == Kind.RESULT and session.original(row) == row):
+            break
+        if kind == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT:
+            return row if spoken(log, row) and not log.message(row).calls else None
+    return None
+
+
+@dataclass
+class Told:
+    """One order. What takes more reading is worked out when it is first asked for."""
+
+    log: Log
+    row: int
+    form: str
+    text: str
+    end: int
+    """The last row before the next order."""
+    previous: "Told | None" = field(repr=False)
+    repeats: list[int] = field(default_factory=list[int])
+    """Earlier rows with the same words."""
+
+    @property
+    def inherited(self) -> bool:
+        """Whether it was given to the parent of this subagent."""
+        return self.log.header.subagent and self.row < self.log.session.inherited
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate(self.text)
+
+    @cached_property
+    def words(self) -> str:
+        return prose.own_words(self.text)
+
+    @cached_property
+    def rules(self) -> list[str]:
+        """Those of a skill hold only while it is the task."""
+        found = () if self.form == "skill" else filter(prose.is_rule, prose.sentences(self.words))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return prose.terms(self.words)
+
+    @cached_property
+    def reply(self) -> int | None:
+        session = self.log.session
+        cut_short = self.row < session.turn.row <= self.end and session.turn.state in ("interrupted", "failed")
+        return None if cut_short else closing_reply(self.log, self.row, self.end)
+
+    @cached_property
+    def prompt(self) -> int | None:
+        """The agent's question or offer, where this order answers one."""
+        if self.form != "message" or self.tokens > 2 * _REMARK_TOKENS or prose.says_go_on(self.text):
+            return None
+        row = closing_reply(self.log, self.previous.row if self.previous else -1, self.row - 1)
+        if row is None or prose.is_assent(self.text):
+            return row
+        asked = any(map(prose.is_question, prose.sentences(spoken(self.log, row)[-300:])))
+        return row if asked and not prose.is_question(self.text) else None
+
+    @property
+    def follows_on(self) -> bool:
+        """Whether it belongs to the same task as the order before it."""
+        if self.previous is None or self.previous.inherited:
+            return False
+        steers = self.previous.reply is None
+        if steers or self.form in ("answer", "plan", "skill") or self.prompt is not None:
+            return True
+        return prose.leans_back(self.text)
+
+
+@dataclass
+class Orders:
+    """The orders of one branch, oldest first. One that was repeated stands in its last place."""
+
+    told: list[Told]
+    unread: list[int]
+    """Rows in the middle of a session that has more orders than are read."""
+    task: list[Told]
+    """The task in hand: the order that set it, and all that came after."""
+
+    def revisions(self, order: Told) -> Iterator[Told]:
+        """Later orders that may take this one back, so that it must not be shown without them."""
+        about = prose.terms(" ".join(order.rules)) or order.terms
+        for later in self.told[bisect_left(self.told, order.row + 1, key=lambda each: each.row) :]:
+            shared = len(about & later.terms)
+            if prose.reverses(later.words[:400]):
+                if shared or later.previous is order or (later.tokens <= _REMARK_TOKENS and prose.lifts(later.text)):
+                    yield later
+            elif shared and later.tokens <= _REMARK_TOKENS and 2 * shared >= len(about):
+                yield later
+
+
+def _without_repeats(told: list[Told]) -> list[Told]:
+    """ "Undo that" means something new each time, and so does the order that it follows."""
+    last: dict[str, Told] = {}
+    kept: list[Told] = []
+    needed = False
+    for order in reversed(told):
+        leans = prose.leans_back(order.text) and not prose.says_go_on(order.text)
+        same = last.setdefault(order.text.strip(), order)
+        if same is order or leans or needed or order.inherited != same.inherited:
+            kept.append(order)
+        else:
+            same.repeats.insert(0, order.row)
+        needed = leans
+    return kept[::-1]
+
+
+def orders_until(log: Log, at: int) -> Orders:
+    session = log.session
+    rows = [row for row in session.on_branch(session.orders, at) if session.fate[row] != Fate.UNSENT][::-1]
+    skipped = range(_OLDEST, len(rows) - _NEWEST)
+    told: list[Told] = []
+    for place, row in enumerate(rows):
+        if place not in skipped and (order := order_at(log, row)).text.strip():
+            end = rows[place + 1] - 1 if place + 1 < len(rows) else at
+            told.append(Told(log, row, order.form, order.text, end, told[-1] if told else None))
+    root = told[-1] if told and not told[-1].inherited else None
+    while root and root.previous and root.follows_on:
+        root = root.previous
+    told = _without_repeats(told)
+    return Orders(told, [rows[place] for place in skipped], [each for each in told if root and each.row >= root.row])

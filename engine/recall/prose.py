@@ -1,0 +1,156 @@
+"""Telling apart what people write, in English and Chinese: rules, questions, bare replies and pasted material."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from ..model.tokens import estimate
+
+_MOST_CHARS = 60_000
+_BARE_TOKENS = 8
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|[\n\u2028\u2029]")
+_BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)、])\s+")
+_CLAUSE = r"(?:^|[,;:(—–] ?|\b(?:and|but|so|please|just|also|then|you|let[’']?s) |- )[*_]*"
+_RULE = re.compile(
+    _CLAUSE + r"(?:never|always|do not|don[’']?t|avoid|keep(?! going)|only|stop \w+ing|stick to|leave|prefer|no need)\b"
+    r"|\b(?:must|make sure|be sure to|ensure|remember|from now on|going forward|in (?:the )?future|at all times"
+    r"|under no circumstances|not allowed|forbidden|off.limits|(?:should|shall|may)(?: not|n[’']t| never| always| only)"
+    r"|i(?:[’']d| would)? (?:prefer\w?|only want|don[’']?t want|do not want)|please use|whenever|every time"
+    r"|(?:after|before) (?:each|every|any)|without (?:asking|my|changing|touching|breaking))\b"
+    r"|^(?:use|no \w+ing|rule|important|constraint)\b"
+    r"|不要|不能|不得|不许|不准|不允许|必须|务必|禁止|严禁|切勿|请勿|保持|只能|只用|只改|记住|记得|一律|始终|永远|每次|以后|今后|一定要"
+    r"|统一|请用|(?<![特区分类级识性告个差辨])别(?![的人名处])",
+    re.IGNORECASE,
+)
+_REVERSAL = re.compile(
+    r"\b(?:actually|instead|no longer|any ?more|after all|never ?mind|scratch that|changed? (?:of plan|my mind)"
+    r"|forget|disregard|ignore|cancel|revoke|withdraw|lift(?:ed)?|undo|revert|(?:can|may) now|you (?:can|may)"
+    r"|(?:is|are|[’']s) (?:now )?(?:fine|ok|okay|allowed))\b|^(?:no|stop|wait)\b"
+    r"|算了|取消|撤销|撤回|作废|改为|改成|改用|换成|不用|不再|不必|可以了|现在可以|允许|忽略",
+    re.IGNORECASE,
+)
+_EARLIER_RULE = re.compile(
+    r"\b(?:rules?|restrictions?|constraints?|ban|earlier|i said|i told)\b|规则|限制|要求|之前|前面", re.IGNORECASE
+)
+_GO_ON = re.compile(
+    r"\W*(?:(?:ok(?:ay)?|please|just|now)\W+)*(?:continue|go on|go ahead|carry on|keep going|proceed|resume|next)\b"
+    r"|\W*(?:好的?\W*)?请?(?:继续|接着)",
+    re.IGNORECASE,
+)
+_ASSENT = re.compile(
+    r"\W*(?:(?:y|yes|yep|yeah|yup|ok|okay|sure|no|nope|agreed|lgtm|both|sounds good|looks good|do it|do that|option"
+    r"|let[’']?s (?:do|go)|go (?:with|for)|i think \w\b)\b|[a-e\d](?:[.),]|$)"
+    r"|好|是的|对|行|可以|嗯|同意|没问题|就这|按这|选|方案|第.个)",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(r"\b(?:it|this|that|these|those|them|again|all)\b|这|那|它|刚才|上面", re.IGNORECASE)
+_MACHINE_LINE = re.compile(
+    r"\s*(?:at \S+.*[:(]\d|File \"|Traceback |\[?\d{4}[-/]\d\d[-/]\d\d|\[?\d\d:\d\d:\d\d|[$❯➜⎿│├└] |@@ |[+-]\s{2,}\S"
+    r"|\S+:\d+[:)]|\[?(?:INFO|WARN|WARNING|DEBUG|ERROR|TRACE|FAIL|PASS)\b|[{}\]]|\"[^\"]+\": |//)|.*[{};]\s*$"
+)
+_WORD = re.compile(r"[a-z0-9_]{3,}|[\u3400-\u9fff]+")
+_COMMON = frozenset(
+    """the and for that this with you your not are was were has have had can could would should will shall may must
+    please just also but from into onto out any all its our their them they then than there here what when where which
+    who why how does did don doesn let lets make sure use using need want like some more only never always keep now
+    yes been being about these those very too get one ensure avoid remember think""".split()  # noqa: SIM905
+)
+
+
+def normal(text: str) -> str:
+    """Both sides of every comparison pass through this."""
+    return " ".join(text.split())
+
+
+def sentences(text: str) -> Iterator[str]:
+    for piece in _SENTENCE_END.split(text):
+        sentence = normal(piece)
+        if sentence := sentence[bullet.end() :] if (bullet := _BULLET.match(sentence)) else sentence:
+            yield sentence
+
+
+def _marked_lines(text: str) -> Iterator[tuple[bool, str]]:
+    fenced = False
+    for line in text.split("\n"):
+        fence = line.lstrip().startswith("```")
+        if line.strip():
+            yield fenced or fence or _MACHINE_LINE.match(line[:400]) is not None, line
+        fenced ^= fence and line.count("```") == 1
+
+
+def own_words(text: str) -> str:
+    """The text with a mark in place of each stretch of code or program output."""
+    if len(text) > _MOST_CHARS:
+        text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
+    parts: list[str] = []
+    for pasted, marked in groupby(_marked_lines(text), key=lambda pair: pair[0]):
+        lines = [line for _, line in marked]
+        parts += [f"[{len(lines)} pasted lines]"] if pasted and len(lines) > 2 else lines
+    return "\n".join(parts)
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("*_) ").endswith(("?", "？", "吗", "呢"))
+
+
+def is_rule(sentence: str) -> bool:
+    """Whether it says how to work, and so outlasts the request that it came with."""
+    return not is_question(sentence) and _RULE.search(sentence) is not None
+
+
+def reverses(text: str) -> bool:
+    """Whether it may take back or replace something said earlier."""
+    return _REVERSAL.search(text) is not None
+
+
+def lifts(text: str) -> bool:
+    """Whether it speaks of an earlier rule as such, and so may lift one without naming it."""
+    return _EARLIER_RULE.search(text) is not None
+
+
+def says_go_on(text: str) -> bool:
+    return estimate(text) <= _BARE_TOKENS and _GO_ON.match(text) is not None
+
+
+def is_assent(text: str) -> bool:
+    """Whether it opens as the answer to an offer or a choice."""
+    return _ASSENT.match(text) is not None
+
+
+def leans_back(text: str) -> bool:
+    """Whether it means little without what was said before it."""
+    size = estimate(text)
+    if size > 10 * _BARE_TOKENS:
+        return False
+    points = size <= 2 * _BARE_TOKENS and _POINTS_BACK.search(text) is not None
+    return points or size <= 2 or is_assent(text) or reverses(text) or _GO_ON.match(text) is not None
+
+
+def terms(text: str) -> set[str]:
+    """What a text is about: the stems of its uncommon words, and its pairs of Chinese characters."""
+    found: set[str] = set()
+    for word in _WORD.findall(text.lower()):
+        if not word.isascii():
+            found.update(word[at : at + 2] for at in range(len(word) - 1))
+        elif word not in _COMMON:
+            found.add(word.removesuffix("ing").removesuffix("ed").rstrip("se")[:6] if word.isalpha() else word)
+    return found
+
+
+def head(text: str, tokens: int) -> str:
+    """As much of its start as fits."""
+    text = text[: max(0, tokens) * 4]
+    while (size := estimate(text)) > tokens and text:
+        text = text[: len(text) * tokens // size]
+    return text
+
+
+def ends(text: str, tokens: int, share: float = 0.6) -> str:
+    """The text, or its start and its end with a mark between them. `share` goes to the start."""
+    if estimate(text) <= tokens:
+        return text
+    first = head(text, int(tokens * share))
+    last = head(text[::-1], tokens - int(tokens * share))[::-1]
+    first = first[: max(first.rfind("\n"), first.rfind(". ") + 1, first.rfind("。") + 1, len(first) * 3 // 4)]
+    breaks = [at + len(mark) for mark in ("\n", ". ", "。") if 0 <= (at := last.find(mark)) < len(last) // 2]
+    return f"{first.rstrip()}\n[…]\n{last[min(breaks, default=0) :].lstrip()}"
