@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import log2
+from typing import Literal
 
 from msgspec import Struct
 
@@ -23,12 +24,30 @@ _EARLIER_REQUESTS = 200
 _SENTENCES_A_MESSAGE = 6
 
 
+Group = Literal["orders", "work", "facts"]
+GROUPS: dict[Group, str] = {"orders": "Orders that still bind", "work": "Work in progress", "facts": "Facts"}
+"""In the order of a report, each with its heading."""
+
+
 class Loss(Struct):
+    """One thing that the model can no longer see, and the row that shows it."""
+
     kind: str
     text: str
     row: int
+    group: Group = "facts"
     mentions: int = 1
     weight: float = 0
+
+
+class Redone(Struct, frozen=True):
+    """Something that the agent read or ran again after an anchor had taken the first result away."""
+
+    kind: str
+    text: str
+    row: int
+    """The call that repeated it."""
+    tokens: int
 
 
 class LossReport(Struct, frozen=True):
@@ -37,6 +56,8 @@ class LossReport(Struct, frozen=True):
     at_risk: bool
     """The summary cannot be read, so these may or may not be in it."""
     checkpoint: str
+    redone: list[Redone] = []
+    """Only for an anchor that is in the log."""
 
     @property
     def verdict(self) -> str:
@@ -57,7 +78,7 @@ def _instructions(log: Log, span: Sequence[int]) -> Iterator[Loss]:
                 directive = is_directive(sentence)
                 # Past its first sentences, a long message is mostly pasted material.
                 early = place < _SENTENCES_A_MESSAGE * (5 if directive else 1)
-                yield Loss("instruction", sentence, row, weight=(2000 if directive else 1000) if early else 2)
+                yield Loss("instruction", sentence, row, "orders", weight=(2000 if directive else 1000) if early else 2)
 
 
 def _facts(log: Log, span: Sequence[int]) -> list[Loss]:
@@ -112,7 +133,8 @@ def compare(
     ranked = sorted(candidates.values(), key=lambda loss: -loss.weight)
     gone = (loss for loss in ranked if not _stands_in(loss.text.rstrip(".!。！") or loss.text, remaining))
     losses = list(islice(gone, limit + 1))
-    return LossReport(losses[:limit], len(losses) > limit, at_risk, checkpoint)
+    shown = sorted(losses[:limit], key=lambda loss: list(GROUPS).index(loss.group))
+    return LossReport(shown, len(losses) > limit, at_risk, checkpoint)
 
 
 def _put_back(session: Session, anchor: Anchor) -> list[int]:
@@ -134,3 +156,10 @@ def lost_by(log: Log, anchor: Anchor, limit: int) -> LossReport:
     kept += _put_back(log.session, anchor)
     checkpoint = "\n\n".join(log.message(row).text for row in anchor.checkpoints)
     return compare(log, anchor.shadowed, kept, checkpoint, limit, anchor.opaque)
+
+
+def dropped_orders(log: Log, anchor: Anchor) -> list[Loss]:
+    """The orders that still bind and that this anchor took out of sight. Cheap enough to ask of every new anchor."""
+    if anchor.status != "ok" or anchor.opaque:
+        return []
+    return [loss for loss in lost_by(log, anchor, 20).losses if loss.group == "orders" and is_directive(loss.text)]
