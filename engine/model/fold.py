@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Any
 
 from msgspec.structs import replace
@@ -122,8 +123,15 @@ class Fold:
 
     def withhold(self, row: int, items: Collection[int]) -> None:
         """From this row on the host leaves these out of its requests, with no anchor."""
-        kept = [item for item in self.session.surface if item not in items]
-        self._set_surface(row, kept, Fate.UNSENT, self.session.anchor_at(row))
+        self._remove(row, items, Fate.UNSENT, self.session.anchor_at(row))
+
+    def _remove(self, row: int, items: Collection[int], fate: int, anchor: int) -> list[int]:
+        session = self.session
+        places = sorted({session.position(item) for item in items if session.fate[item] == Fate.VISIBLE})
+        gone = [session.surface[at] for at in places]
+        for at in reversed(places):
+            self._splice(row, at, 1, (), fate, anchor)
+        return gone
 
     def splice(self, row: int, at: int, removed: int, items: Sequence[int]) -> None:
         """Swap a part of the surface with no anchor, as when a system prompt changes."""
@@ -134,6 +142,8 @@ class Fold:
         for gone in session.surface[at : at + removed]:
             session.fate[gone] = fate
         self._show(items)
+        neighbour = session.surface[at : at + 1] or session.surface[-1:] or [row]
+        session.ranks.update(dict.fromkeys(items, session.rank(neighbour[0])))
         session.surface[at : at + removed] = items
         session.changes.append(Change(row, Ints.of(items), anchor, at, removed))
 
@@ -144,6 +154,8 @@ class Fold:
             session.fate[item] = fate
         self._show(items)
         session.surface = list(items)
+        lowest = accumulate(reversed(items), min)
+        session.ranks = {item: rank for item, rank in zip(reversed(items), lowest, strict=True) if rank != item}
         session.changes.append(Change(row, Ints.of(items), anchor))
         return gone
 
@@ -219,7 +231,7 @@ class Fold:
         session = self.session
         index, parent = self.open_anchor(row, f"prune-{session.name(row)}", kind="prune"), session.anchor_at(row)
         items = [] if copy is None else [copy]
-        self._splice(row, session.surface.index(target), 1, items, Fate.ANCHOR + index, index)
+        self._splice(row, session.position(target), 1, items, Fate.ANCHOR + index, index)
         anchor = session.anchors[index]
         self._settle(row, anchor, [target], parent, used)
         anchor.status, anchor.checkpoints = "pruned", items
@@ -231,10 +243,7 @@ class Fold:
         """Several items are dropped at once, within the window."""
         session = self.session
         index, parent = self.open_anchor(row, f"prune-{session.name(row)}", kind="prune"), session.anchor_at(row)
-        kept = [item for item in session.surface if item not in targets]
-        self._settle(
-            row, session.anchors[index], self._set_surface(row, kept, Fate.ANCHOR + index, index), parent, used
-        )
+        self._settle(row, session.anchors[index], self._remove(row, targets, Fate.ANCHOR + index, index), parent, used)
         session.anchors[index].status = "pruned"
         self.reading(row, used)
 

@@ -66,6 +66,8 @@ class Session(Struct):
     ordered: bool = True
 
     surface: list[int] = []
+    ranks: dict[int, int] = {}
+    """Item that stands out of log order -> the row that it sorts as, so that the surface can be bisected."""
     messages: Ints = field(default_factory=Ints.of)
     """Every row that was ever on the surface, and the messages that were never sent."""
     appended: Ints = field(default_factory=Ints.of)
@@ -148,6 +150,20 @@ class Session(Struct):
         """The last row at or before a seq, or -1."""
         rows = self.rows_between(0, seq)
         return rows[-1] if rows else -1
+
+    def rank(self, item: int) -> int:
+        return self.ranks.get(item, item)
+
+    def position(self, item: int) -> int:
+        """Where a visible item stands on the surface, without walking it."""
+        try:
+            return self.surface.index(item, bisect_left(self.surface, self.rank(item), key=self.rank))
+        except ValueError:  # it was appended out of log order
+            return self.surface.index(item)
+
+    def positions(self, seq: int) -> list[int]:
+        """Where the visible items of a seq stand on the surface, in order."""
+        return sorted(self.position(row) for row in self.rows_between(seq, seq) if self.fate[row] == Fate.VISIBLE)
 
     def shadowed_by(self, row: int) -> Anchor | None:
         fate = self.fate[row]
