@@ -7,13 +7,13 @@ from pathlib import Path
 from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.errors import BadInput
-from ...model.message import Block, Json, Message, as_object, as_text
+from ...model.message import Block, Json, Message, Order, as_object, as_text
 from ...model.session import Header
 from ...reading.identify import first_rows, open_source
 from ...reading.locks import live_by_lock
-from ...reading.reader import Reader, Volume, home_from, label_of
+from ...reading.reader import Reader, Setting, Volume, home_from, label_of
 from ...storage.source import Source
-from . import rows, tools
+from . import messages, rows, settings, tools, voice
 from .translate import CodexTranslator
 
 _NAME = re.compile(r"rollout-[\dT-]{19}-([\w-]+?)(?:_([\w-]+))?\.jsonl(?:\.zst)?")
@@ -78,9 +78,17 @@ class CodexReader(Reader):
             return Header(self.name, _thread(path))
         if rows[-1].get("type") != "session_meta":
             return None
-        spawn = as_object(as_object(as_object(meta.get("source")).get("subagent")).get("thread_spawn"))
-        parent = label_of(spawn.get("parent_thread_id") or meta.get("forked_from_id"))
-        return Header(self.name, label_of(meta.get("id")), as_text(meta.get("cwd")), None, parent, bool(spawn))
+        subagent, forked_from = as_object(meta.get("source")).get("subagent"), meta.get("forked_from_id")
+        spawn = as_object(as_object(subagent).get("thread_spawn"))
+        owner = meta.get("parent_thread_id") or spawn.get("parent_thread_id")
+        return Header(
+            self.name,
+            label_of(meta.get("id")),
+            as_text(meta.get("cwd")),
+            parent=label_of(owner or forked_from),
+            subagent=bool(subagent or owner),
+            fork=bool(forked_from),
+        )
 
     def volumes(self, source: Source) -> list[Volume]:
         """A revert or a fork starts a file with no copy of the past, which lies in the files that it names."""
@@ -111,14 +119,22 @@ class CodexReader(Reader):
         return live_by_lock({path: _writer_lock(path) for path in paths})
 
     def message(self, row: Json, part: int, path: Path) -> Message:
-        return rows.message(row, part)
+        return messages.message(row, part)
 
     def intent(self, call: Block) -> Intent:
         return tools.intent(call)
 
+    def order(self, message: Message, call: Block | None) -> Order:
+        return voice.order(message, call)
+
+    def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
+        return settings.window(home_of(path), header.cwd)
+
+    def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
+        return settings.trigger(home_of(path), header.cwd, window)
+
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int:
-        """90% of the configured size, of which the logged window is 95%."""
-        return window * 90 // 95
+        return settings.stock_trigger(window)
 
     def own_percent(self, used: int, window: int) -> int | None:
         if window <= _TUI_BASELINE:

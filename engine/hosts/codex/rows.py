@@ -1,48 +1,48 @@
-"""Decoding Codex rollout rows, and their text."""
+"""Decoding Codex's rows into facts for its translator."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
-from ...model.message import (
-    Block,
-    Json,
-    Message,
-    Todo,
-    as_object,
-    as_objects,
-    as_text,
-    bookkeeping,
-    call_block,
-    media_block,
-    text_block,
-)
-from ...model.table import Kind
+from ...model.message import Block, Json, as_object, as_objects, as_text
+from ...model.steps import Usage
+from ...model.table import ORDER_KINDS, Kind
 from ...model.text import utf8
 from ...model.tokens import estimate, estimate_blocks
-from ...reading.reader import Count, count_of, label_of
+from ...reading.reader import Count, UnknownRow, count_of, label_of, time_of
 from ...storage.scan import Item, parse, parse_object
+from . import tools, voice
+from .facts import Answered, Compacted, Counted, Ended, Goal, Meta, Model, Named, RolledBack, Said, Sign, Started
+from .messages import blocks_of, error_of, objective_of
+from .row_types import BOOKKEEPING_ITEMS, SUMMARY_ITEMS, unknown_name
 
 _HEAD = 120
-_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
+_CALL_SIGNS: dict[str, Sign] = {
+    "update_plan": "todos",
+    "new_context": "new context",
+    "create_goal": "goal",
+    "request_user_input": "question",
+}
 
 
-class _Usage(Struct, gc=False):
+class _Tokens(Struct, gc=False):
     input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
     total_tokens: Count = 0
 
 
 class _Info(Struct, gc=False):
-    last_token_usage: _Usage
+    last_token_usage: _Tokens
+    total_token_usage: _Tokens | None = None
     model_context_window: Count | None = None
 
 
 class _Payload(Struct, gc=False):
     type: Any = None
-    info: _Info | None = None
 
 
 class _Row(Struct, gc=False):
@@ -51,167 +51,158 @@ class _Row(Struct, gc=False):
     payload: _Payload | list[Any] | str | None = None
 
 
-class Said(Struct):
-    key: str
-    """What the item is recognised by when an anchor repeats it."""
-    sign: str
+class _Counts(Struct, gc=False):
+    info: _Info | None = None
+    usage: _Tokens | None = None
 
 
-class Counted(Struct):
-    prompt: int
-    total: int
-    window: int | None
-
-
-class Compacted(Struct):
-    """The fact of the last part of a `compacted` row."""
-
-    keys: list[str] | None
-    summarised: bool
-    encrypted: bool
-    window_id: str
-    previous_id: str
-
-
-class Meta(Struct):
-    window_id: str
-    fork: bool
-    system: int
-
-
-class Turn(Struct):
-    started: bool
-    window: int | None
-
-
-class Model(Struct):
-    name: str
-
-
-class RolledBack(Struct):
-    turns: int
+class _CountRow(Struct, gc=False):
+    payload: _Counts
+    timestamp: Any = None
 
 
 _rows = msgspec.json.Decoder(_Row)
+_count_rows = msgspec.json.Decoder(_CountRow)
 
 
-def _content(content: object) -> Iterator[Block]:
-    if isinstance(content, str):
-        yield text_block(content)
-    for block in as_objects(content):
-        kind = as_text(block.get("type"))
-        yield text_block(as_text(block["text"])) if "text" in block else media_block(kind.removeprefix("input_"))
+def _message_sign(kind: int, labels: list[str], text: str) -> Sign:
+    if kind == Kind.ASSISTANT:
+        return "plan" if voice.proposed_plan(text) else ""
+    if kind == Kind.USER:
+        return "approval" if text == voice.APPROVAL else ""
+    if kind == Kind.CONTEXT:
+        return "skill" if text.startswith("<skill>") and labels != ["unknown"] else ""
+    return "prompt" if kind == Kind.SYSTEM else "reminder" if "token_budget.reminder" in labels else ""
 
 
-def _blocks(item: Json) -> list[Block]:
-    kind = as_text(item.get("type"))
-    if kind == "message":
-        return list(_content(item.get("content")))
-    if kind == "reasoning":
-        thoughts = [*_content(item.get("summary")), *_content(item.get("content"))]
-        return [Block("reasoning", block.text) for block in thoughts] or [Block("placeholder", "[encrypted reasoning]")]
-    if kind.endswith("_output"):
-        output = item.get("output")
-        return list(_content(as_object(output).get("content", output)))
-    if kind.endswith("_call"):
-        arguments = item.get("arguments") or item.get("input") or item.get("action")
-        return [call_block(item.get("name") or kind, item.get("call_id"), arguments)]
-    if kind.startswith("compaction"):
-        return [Block("placeholder", "[the summary is encrypted by the provider and cannot be read]")]
-    return [Block("placeholder", f"[{kind}]")]
-
-
-def _content_kinds(item: Json) -> list[str]:
-    return as_object(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds") or []
-
-
-def _kind(item: Json, kinds: list[str], text: str, summary: str) -> int:
-    kind = as_text(item.get("type"))
-    if kind.startswith("compaction") or "compaction.summary" in kinds or (summary and text == summary):
-        return Kind.SUMMARY
-    if kind != "message":
-        return Kind.RESULT if kind.endswith("_output") else Kind.ASSISTANT
-    if item.get("role") == "assistant":
-        return Kind.ASSISTANT
-    if any(name.startswith("token_budget.") for name in kinds):
-        return Kind.NOTICE
-    human = any(name.startswith("user.") for name in kinds) if kinds else not text.startswith(_INJECTED)
-    return Kind.USER if human and item.get("role") == "user" else Kind.CONTEXT
+def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int, Sign]:
+    if name == "message":
+        labels = voice.labels_of(item)
+        kind = voice.message_kind(item.get("role"), labels, text)
+        return kind, _message_sign(kind, labels, text)
+    if name.endswith("_output"):
+        if "call_id" not in item:  # Codex passes some of its own text as the result of no call
+            return Kind.CONTEXT, ""
+        return Kind.RESULT, "answer" if text.startswith('{"answers"') and voice.answers_in(text) else ""
+    if name.endswith("_call"):
+        return Kind.ASSISTANT, "edit" if tools.edits(blocks[0]) else _CALL_SIGNS.get(blocks[0].tool, "")
+    if name == "agent_message":
+        return voice.agent_message_kind(item, text), ""
+    return Kind.SUMMARY if name in SUMMARY_ITEMS else Kind.SYSTEM if name == "additional_tools" else Kind.ASSISTANT, ""
 
 
 def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]:
-    blocks, kinds = _blocks(item), _content_kinds(item)
-    text = "".join([block.text for block in blocks])
-    key = label_of(item.get("id")) or xxh3_64_hexdigest(utf8(f"{item.get('type')}{item.get('role')}{text}"))
-    sign = "reminder" if "token_budget.reminder" in kinds else as_text(item.get("name"))
-    return seq, _kind(item, kinds, text, summary), estimate_blocks(blocks), Said(key, sign)
+    name, blocks = as_text(item.get("type")), blocks_of(item)
+    text, unknown = "".join([block.text for block in blocks]), unknown_name("response_item", name)
+    if unknown or (summary and text == summary):
+        kind, sign = Kind.UNKNOWN if unknown else Kind.SUMMARY, ""
+    else:
+        kind, sign = _meaning(name, item, blocks, text)
+    key = label_of(item.get("id"))
+    if not key or kind in ORDER_KINDS:  # a request that a compaction cuts short keeps its id
+        key += xxh3_64_hexdigest(utf8(f"{name}{item.get('role')}{text}"))
+    call_id = label_of(item.get("call_id")) if sign or kind == Kind.RESULT else ""
+    return seq, kind, estimate_blocks(blocks), Said(key, sign, call_id, label_of(unknown))
 
 
 def _compacted(seq: int, payload: Json) -> list[Item]:
-    summary, history = as_text(payload.get("message")), payload.get("replacement_history")
-    parts = [_item(seq, item, summary) for item in as_objects(history)]
+    text, history = as_text(payload.get("message")), payload.get("replacement_history")
+    parts = [_item(seq, item, text) for item in as_objects(history)]
+    kinds = {part[1] for part in parts}
+    # A bare reset keeps no request and asks no model. Tools that share logs strip the encrypted item.
+    summarised = payload.get("compaction_response_id") or (Kind.USER in kinds and Kind.NOTICE not in kinds)
     fact = Compacted(
         None if history is None else [part[3].key for part in parts],
-        bool(summary),
-        any(as_text(item.get("type")).startswith("compaction") for item in as_objects(history)),
+        "text" if text else "encrypted" if Kind.SUMMARY in kinds else "missing" if summarised else "none",
         label_of(payload.get("window_id")),
         label_of(payload.get("previous_window_id")),
     )
-    head = (seq, Kind.SUMMARY, estimate(summary) + 4, None) if history is None else (seq, Kind.LOG, 0, None)
+    head = (seq, Kind.SUMMARY, estimate(text) + 4, None) if history is None else (seq, Kind.LOG, 0, None)
     items: list[Item] = [head, *((*part[:3], None) for part in parts)]
     items[-1] = (*items[-1][:3], fact)
     return items
 
 
-def _event(event: object, payload: Json) -> object:
-    if event == "thread_rolled_back":
-        return RolledBack(count_of(payload.get("num_turns")))
-    return Turn(event == "task_started", count_of(payload.get("model_context_window")) or None)
+def _answered(tokens: _Tokens, time: object) -> Answered:
+    prompt, read, written = tokens.input_tokens, tokens.cached_input_tokens, tokens.cache_write_input_tokens
+    usage = Usage(prompt, max(0, prompt - read - written), read, written, tokens.output_tokens, time_of(time))
+    return Answered(usage, tokens.total_tokens)
+
+
+def _count(line: bytes) -> Answered | Counted | None:
+    row = parse(line, _count_rows)
+    if info := row.payload.info:
+        lifetime = info.total_token_usage.total_tokens if info.total_token_usage else 0
+        return Counted(_answered(info.last_token_usage, row.timestamp), lifetime, info.model_context_window)
+    return row.payload.usage and _answered(row.payload.usage, row.timestamp)
+
+
+def _meta(meta: Json) -> Meta:
+    return Meta(
+        label_of(meta.get("id")),
+        label_of(as_object(meta.get("context_window")).get("window_id")),
+        bool(meta.get("forked_from_id")),
+        estimate(as_text(as_object(meta.get("base_instructions")).get("text"))),
+        label_of(meta.get("model_provider")),
+    )
+
+
+def _payload(line: bytes) -> Json:
+    return parse_object(line)["payload"]
+
+
+def _event(seq: int, event: str, line: bytes) -> Item:
+    fact: object = None
+    match event:
+        case "token_count":
+            fact = _count(line)
+        case "task_started":
+            payload = _payload(line)
+            fact = Started(label_of(payload.get("turn_id")), count_of(payload.get("model_context_window")) or None)
+        case "task_complete" | "turn_aborted" | "error":
+            error = "" if event == "turn_aborted" else error_of(_payload(line))
+            fact = Ended(event == "turn_aborted", label_of(error))
+            if error:
+                return seq, Kind.CONTEXT, estimate(error), fact
+        case "thread_settings_applied":
+            settings = as_object(_payload(line).get("thread_settings"))
+            fact = Model(label_of(settings.get("model")), label_of(settings.get("model_provider_id")), for_turn=False)
+        case voice.GOAL_EVENT if objective := objective_of(_payload(line)):
+            return seq, Kind.USER, estimate(objective), Goal(xxh3_64_hexdigest(utf8(objective)))
+        case "thread_name_updated":
+            fact = Named()
+        case "thread_rolled_back":
+            fact = RolledBack(count_of(_payload(line).get("num_turns")))
+        case _:
+            pass
+    return seq, Kind.LOG, 0, fact
+
+
+def _response_item(seq: int, item: Json) -> Item:
+    return (seq, Kind.LOG, 0, None) if item.get("type") in BOOKKEEPING_ITEMS else _item(seq, item)
 
 
 def decode(line: bytes) -> Item | list[Item]:
     if line.find(b'"response_item"', 0, _HEAD) >= 0 and (whole := parse_object(line)).get("type") == "response_item":
         ordinal = whole.get("ordinal")  # all of such a row is needed, so the partial decoding would be wasted
-        return _item(-1 if ordinal is None else count_of(ordinal), whole["payload"])
+        return _response_item(-1 if ordinal is None else count_of(ordinal), whole["payload"])
     row = parse(line, _rows)
     seq = -1 if row.ordinal is None else row.ordinal
-    if not isinstance(row.payload, _Payload):
-        return seq, Kind.LOG, 0, None
-    event, info, fact = row.payload.type, row.payload.info, None
+    inner = as_text(row.payload.type) if isinstance(row.payload, _Payload) else ""
     if row.type == "response_item":
-        return _item(seq, parse_object(line)["payload"])
-    if row.type == "compacted":
-        return _compacted(seq, parse_object(line)["payload"])
-    if event == "token_count" and info:
-        fact = Counted(
-            info.last_token_usage.input_tokens, info.last_token_usage.total_tokens, info.model_context_window
-        )
-    elif event in ("task_started", "task_complete", "turn_aborted", "thread_rolled_back"):
-        fact = _event(event, parse_object(line)["payload"])
-    elif row.type == "turn_context":
-        fact = Model(label_of(parse_object(line)["payload"].get("model")))
-    elif row.type == "session_meta":
-        meta = parse_object(line)["payload"]
-        system = estimate(as_text(as_object(meta.get("base_instructions")).get("text")))
-        fact = Meta(label_of(as_object(meta.get("context_window")).get("window_id")), "forked_from_id" in meta, system)
-    return seq, Kind.LOG, 0, fact
-
-
-def _item_message(item: Json) -> Message:
-    kind, blocks = as_text(item.get("type")), _blocks(item)
-    plan = as_objects(blocks[0].arguments.get("plan")) if item.get("name") == "update_plan" and blocks else []
-    todos = [Todo(as_text(step.get("step")), as_text(step.get("status"))) for step in plan]
-    return Message(blocks, kind, [as_text(item.get("call_id"))] if kind.endswith("_output") else [], todos=todos)
-
-
-def message(row: Json, part: int) -> Message:
-    payload = as_object(row.get("payload"))
-    if row.get("type") == "response_item":
-        return _item_message(payload)
-    if row.get("type") != "compacted":
-        return bookkeeping(payload or row, payload.get("type") or row.get("type"))
-    if part:
-        return _item_message(as_objects(payload["replacement_history"])[part - 1])
-    if payload.get("replacement_history") is None:
-        return Message([text_block(as_text(payload.get("message")))], "compacted")
-    return bookkeeping({key: value for key, value in payload.items() if "history" not in key}, "compacted")
+        return _response_item(seq, _payload(line))
+    if name := unknown_name(row.type, inner):
+        return seq, Kind.UNKNOWN, 0, UnknownRow(label_of(name))
+    match row.type:
+        case "event_msg":
+            return _event(seq, inner, line)
+        case "compacted":
+            return _compacted(seq, _payload(line))
+        case "token_usage_record":
+            return seq, Kind.LOG, 0, _count(line)
+        case "turn_context":
+            return seq, Kind.LOG, 0, Model(label_of(_payload(line).get("model")))
+        case "session_meta":
+            return seq, Kind.LOG, 0, _meta(_payload(line))
+        case _:
+            return seq, Kind.LOG, 0, None

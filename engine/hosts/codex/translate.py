@@ -1,99 +1,223 @@
 """Codex's facts, in order, as events for the fold."""
 
+import re
 import uuid
 from typing import Any
 
-from msgspec import field
+from msgspec import Struct, field
 
 from ...model.fold import Fold
-from ...model.steps import Usage
 from ...model.table import ORDER_KINDS, Fate, Kind
 from ...reading.reader import Translator
-from .rows import Compacted, Counted, Meta, Model, RolledBack, Said, Turn
-from .tools import EDITING
+from .counting import Counter
+from .facts import Answered, Compacted, Counted, Ended, Goal, Meta, Model, Named, RolledBack, Said, Started
+
+_TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_ANCHOR_KINDS = {"text": "summary", "encrypted": "server", "missing": "server", "none": "reset"}
+_SERVER_FAILURE = "Error running remote compact task"
+
+
+def _made_after(later: str, earlier: str) -> bool:
+    """The ids of threads and turns begin with the time."""
+    return bool(_TIMED_ID.match(later) and _TIMED_ID.match(earlier)) and later[:13] >= earlier[:13]
+
+
+class _Turn(Struct):
+    """What has happened since a turn last began or ended."""
+
+    start: int = -1
+    trigger: str = "manual"
+    """Of a compaction now. Codex logs none, but a turn that no one has spoken in exists to compact."""
+    anchor: int | None = None
+    """A compaction that was taken for manual, and is not if the turn goes on."""
+    underway: bool = False
+    """It has got past the compaction that can open it."""
+    question: str = ""
+    """The call that waits for the user."""
+    sets_goal: bool = False
 
 
 class CodexTranslator(Translator):
+    """Follows one thread's turns, orders and compactions."""
+
     keys: dict[int, str] = field(default_factory=dict[int, str])
     """Surface row -> what an anchor would recognise it by."""
-    trigger: str = "manual"
-    """Codex logs none. A turn that no one has spoken in exists to compact."""
-    counted: bool = False
-    """Codex repeats its last count; it is news only after a new item."""
+    counter: Counter = field(default_factory=Counter)
+    turn: _Turn = field(default_factory=_Turn)
+    plan: int | None = None
+    """The latest plan that was proposed and not yet approved."""
+    goal: str = ""
 
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
-        session = fold.session
         match fact:
-            case Said(key, sign):
-                self._said(fold, row, key, sign)
-            case Counted(prompt, total, window):
-                fold.limits(row, window=window or None)
-                if not prompt:
-                    fold.reading(row, total)
-                elif not self.counted or total != session.readings.at(row):
-                    fold.infer_overhead(row, prompt)
-                    fold.step(row, Usage(prompt), total)
-                self.counted = True
+            case Said():
+                self._said(fold, row, fact)
+            case Counted():
+                self.counter.counted(fold, row, fact)
+            case Answered():
+                self.counter.answered(fold, row, fact)
+            case Started():
+                self._started(fold, row, fact)
+            case Ended():
+                self._ended(fold, row, fact)
             case Compacted():
                 self._compacted(fold, row, fact)
-            case Turn(started, window):
-                fold.turn(row, "working" if started else "finished")
-                self.trigger = "manual"
-                if window:
-                    fold.limits(row, window=window)
-            case Model(name):
-                fold.limits(row, model=name)
-                self.trigger = "auto" if session.working else self.trigger
-            case Meta(window_id, fork, system):
-                fold.limits(row, system=system)
-                if row == 0 and window_id:
-                    fold.describe_window(0, id=window_id)
-                elif fork:
-                    fold.describe_window(-1, alias=window_id)
+            case Model(name, provider, for_turn):
+                limits = fold.session.limits_at(row)
+                fold.limits(row, model=name or limits.model, provider=provider or limits.provider)
+                if for_turn and fold.session.working:
+                    self.turn.trigger, self.turn.underway = "auto", True
+            case Meta():
+                self._meta(fold, row, fact)
+            case Goal(key):
+                self._goal(fold, row, key)
+            case Named():
+                fold.holds(row, "name")
             case RolledBack(turns):
-                requests = [item for item in session.orders if session.fate[item] != Fate.ABANDONED]
-                if turns and requests:
-                    fold.rewind(row, requests[-min(turns, len(requests))] - 1)
+                self._roll_back(fold, row, turns)
             case _:
                 raise TypeError(fact)
 
-    def _said(self, fold: Fold, row: int, key: str, sign: str) -> None:
+    def _meta(self, fold: Fold, row: int, fact: Meta) -> None:
         session = fold.session
+        fold.limits(row, system=fact.system, provider=fact.provider)
+        if row == 0 and fact.window_id:
+            fold.describe_window(0, id=fact.window_id)
+        elif fact.fork:
+            fold.describe_window(-1, alias=fact.window_id)
+        if row and session.header.fork and not session.inherited and fact.thread == session.header.id:
+            fold.fork(row)  # the rows so far came from its parent's file
+
+    # Turns
+
+    def _started(self, fold: Fold, row: int, fact: Started) -> None:
+        session = fold.session
+        if session.header.fork and not session.inherited and _made_after(fact.turn_id, session.header.id):
+            fold.fork(row)  # the rows so far were copied from its parent
+        fold.turn(row, "working")
+        self.turn, self.counter.reply, self.counter.unclaimed = _Turn(row), None, None
+        if fact.window:
+            fold.limits(row, window=fact.window)
+
+    def _ended(self, fold: Fold, row: int, fact: Ended) -> None:
+        session, turn = fold.session, self.turn
+        if fact.error:
+            # A failed compaction leaves only a turn that ends before it gets under way.
+            opening = session.working and not turn.underway and bool(session.steps.rows)
+            if opening or fact.error.startswith(_SERVER_FAILURE):
+                fold.fail(row, fold.open_anchor(row, f"failed-{session.name(row)}", turn.trigger), fact.error)
+            fold.unsent(row)
+            fold.turn(row, "failed")
+        elif session.turn.state != "failed" or turn.underway:  # older versions log the error, then a plain end
+            fold.turn(row, "interrupted" if fact.interrupted else "finished")
+        self.turn = _Turn(row)
+
+    def _goal(self, fold: Fold, row: int, key: str) -> None:
+        if key == self.goal or self.turn.sets_goal:
+            fold.recast(row, Kind.LOG)
+        else:
+            fold.unsent(row)
+            fold.order(row)
+        self.goal, self.turn.sets_goal = key, False
+
+    def _roll_back(self, fold: Fold, row: int, turns: int) -> None:
+        session = fold.session
+        requests = [
+            order
+            for order in session.orders
+            if session.table.kind[order] in ORDER_KINDS and session.fate[order] not in (Fate.ABANDONED, Fate.UNSENT)
+        ]
+        if turns and requests:
+            fold.rewind(row, requests[-min(turns, len(requests))] - 1)
+            self.plan, self.counter.estimate_due = None, True
+
+    # Items
+
+    def _said(self, fold: Fold, row: int, fact: Said) -> None:
+        turn, kind = self.turn, fold.session.table.kind[row]
         fold.append(row)
-        self.keys[row], self.counted = key, False
-        if sign == "new_context":
-            self.trigger = "model"
-        elif sign == "update_plan":
-            fold.holds(row, "todos")
-        elif sign in EDITING:
-            fold.edited(row)
-        elif sign == "reminder":
-            fold.describe_window(-1, reminded=True)
-        elif session.table.kind[row] in ORDER_KINDS:
-            self.trigger = "auto"
+        self.keys[row] = fact.key
+        if kind == Kind.ASSISTANT:
+            self.counter.reply, turn.underway = row, True
+        elif kind in ORDER_KINDS:
+            turn.trigger = "auto"
+        elif turn.question and fact.call_id == turn.question:
+            turn.question = ""
+            fold.turn(row, "working")
+            if fact.sign == "answer":
+                fold.order(row)
+        elif fact.unknown:
+            fold.unknown(row, fact.unknown)
+        if turn.anchor is not None and (kind == Kind.ASSISTANT or kind in ORDER_KINDS):
+            fold.describe(turn.anchor, trigger="auto")
+            turn.anchor = None
+        if fact.sign:
+            self._signed(fold, row, fact)
+
+    def _signed(self, fold: Fold, row: int, fact: Said) -> None:
+        match fact.sign:
+            case "edit":
+                fold.edited(row)
+            case "todos":
+                fold.holds(row, "todos")
+            case "new context":
+                self.turn.trigger = "model"
+            case "goal":
+                self.turn.sets_goal = True
+            case "question":
+                self.turn.question = fact.call_id
+                fold.turn(row, "waiting")
+            case "plan":
+                self.plan = row
+            case "approval" if self.plan is not None:
+                fold.order(self.plan)
+                self.plan = None
+            case "skill":
+                fold.order(row)
+            case "reminder":
+                fold.describe_window(-1, reminded=True)
+            case "prompt":
+                fold.limits(row, system=0)
+            case _:
+                pass
+
+    # Compactions
 
     def _survivors(self, fold: Fold, row: int, keys: list[str]) -> list[int]:
         """Each part of the anchor's history, as the earlier item that it repeats if there is one."""
+        session = fold.session
         earlier: dict[str, list[int]] = {}
-        for item in fold.session.surface:
+        for item in session.surface:
             earlier.setdefault(self.keys.get(item, ""), []).append(item)
         items = [(earlier.get(key) or [row - back]).pop() for back, key in enumerate(reversed(keys))][::-1]
-        self.keys = dict(zip(items, keys, strict=True))
+        self.keys, only_copies = dict(zip(items, keys, strict=True)), not session.orders
+        for part, item in enumerate(items, row + 1 - len(items)):
+            if item != part:
+                fold.recast(part, Kind.LOG)
+            elif only_copies and session.table.kind[part] in ORDER_KINDS:  # the log begins after they were given
+                fold.order(part)
         return items
 
     def _compacted(self, fold: Fold, row: int, fact: Compacted) -> None:
-        session, kinds = fold.session, fold.session.table.kind
-        if fact.summarised and session.surface and kinds[session.surface[-1]] == Kind.ASSISTANT:
-            fold.retract_usage(session.surface[-1])
+        session, kinds, turn = fold.session, fold.session.table.kind, self.turn
+        last = session.surface[-1] if session.surface else -1
+        if fact.summary == "text" and last > turn.start and kinds[last] == Kind.ASSISTANT:
+            fold.retract_usage(last - 1)
+        self.counter.compacted(fold, row)
         if fact.keys is None:
             items = [*(item for item in session.surface if kinds[item] in ORDER_KINDS), row]
         else:
             items = self._survivors(fold, row, fact.keys)
         derived = uuid.uuid5(uuid.NAMESPACE_OID, f"{session.windows[0].id!a}:{len(session.windows)}")
-        kind = "summary" if fact.summarised else "server" if fact.encrypted else "reset"
-        index = fold.open_anchor(row, fact.window_id or str(derived), self.trigger, kind)
+        index = fold.open_anchor(row, fact.window_id or str(derived), turn.trigger, _ANCHOR_KINDS[fact.summary])
         if fact.previous_id and fact.previous_id != session.windows[-1].id:
             fold.describe_window(-1, alias=fact.previous_id)
-        fold.reset(row, index, items, None, carries_task=kind != "reset")
-        fold.describe(index, opaque=fact.encrypted, model="" if kind == "reset" else session.limits_at(row).model)
-        self.trigger = "auto"
+        fold.reset(row, index, items, None, carries_task=fact.summary != "none")
+        fold.describe(
+            index,
+            opaque=fact.summary in ("encrypted", "missing"),
+            model="" if fact.summary == "none" else session.limits_at(row).model,
+            reason="the summary is not in the log" if fact.summary == "missing" else "",
+        )
+        turn.anchor = index if turn.trigger == "manual" and session.working else None
+        turn.trigger, turn.underway = "auto", True
