@@ -91,10 +91,11 @@ def test_pi_format_1_edits_and_aborted_replies(home):
     made = PiLog("pi", "edited")
     request, result = made.user("Go."), made.tool("long", usage=700)
     made.reply("", usage=9, stop="aborted")
+    assert open_log(made.write(home)).session.used == 700
     made.add("context_edit", targetId=f"id{result}", replacement={"content": "short"})
     made.add("context_edit", targetId=f"id{request}", replacement=None)
     log = open_log(made.write(home))
-    assert "short" in texts(log) and not {"long", "Go."} & set(texts(log)) and log.session.used == 700
+    assert "short" in texts(log) and not {"long", "Go."} & set(texts(log)) and log.session.used == 699
 
 
 def test_omp_notebook_is_that_of_the_branch_and_a_reset_clears_it(home):

@@ -6,22 +6,28 @@ from pathlib import Path
 
 from ...model.action import Intent
 from ...model.anchors import Limits
-from ...model.message import Block, Json, Message, as_text
+from ...model.message import Block, Json, Message, Order, as_text
 from ...model.session import Header
-from ...reading.reader import Reader, home_from, label_of
-from . import rows, tools
+from ...reading.reader import Reader, Setting, home_from, label_of
+from . import messages, orders, rows, settings, tools
 from .translate import PiTranslator
-
-_RESERVE = 16_384
 
 
 def _id_in(name: str) -> str:
     return Path(name).name.removesuffix(".jsonl").rpartition("_")[2]
 
 
-def _profile(root: Path) -> Path:
-    profile = os.environ.get("OMP_PROFILE")
-    return root / "profiles" / profile if profile else root
+def _omp_profile() -> str:
+    profile = os.environ.get("OMP_PROFILE", os.environ.get("PI_PROFILE", "")).strip()
+    return "" if profile == "default" else profile
+
+
+def _within_profile(root: Path) -> Path:
+    return root / "profiles" / profile if (profile := _omp_profile()) else root
+
+
+def _omp_data_folder() -> Path:
+    return _within_profile(home_from("XDG_DATA_HOME", "~/.local/share") / "omp")
 
 
 class PiReader(Reader):
@@ -34,15 +40,28 @@ class PiReader(Reader):
     decode = staticmethod(rows.decode_pi)
 
     def agent_folder(self) -> Path:
-        return Path("~/.pi/agent")
+        return home_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+    def agent_folder_of(self, log: Path) -> Path:
+        """The one that holds the log, which may be another profile's; else the one in use."""
+        within = (above.parent for above in log.parents if above.name == "sessions" and above.parent.name == "agent")
+        return next(within, self.agent_folder())
+
+    def _usual_root(self) -> Path:
+        return home_from("PI_CODING_AGENT_SESSION_DIR", str(self.agent_folder() / "sessions"))
+
+    def _other_roots(self) -> list[Path]:
+        files = (self.agent_folder() / "settings.json", Path(".pi/settings.json"))
+        named = (as_text(settings.read(file).get("sessionDir")) for file in files)
+        return [Path(os.path.realpath(path)) for name in named if os.path.isdir(path := os.path.expanduser(name))]
 
     def roots(self) -> list[Path]:
-        sessions = home_from("PI_CODING_AGENT_DIR", str(self.agent_folder())) / "sessions"
-        return [home_from("PI_CODING_AGENT_SESSION_DIR", str(sessions))]
+        return [self._usual_root(), *self._other_roots()]
 
     def discover(self) -> Iterator[Path]:
-        for root in self.roots():
-            yield from root.rglob("*.jsonl")
+        yield from self._usual_root().rglob("*.jsonl")
+        for root in self._other_roots():
+            yield from root.glob("*.jsonl")
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -52,18 +71,29 @@ class PiReader(Reader):
             return None
         # A subagent's log lies in the folder that is named like its parent's log.
         subagent = path.parent.with_name(f"{path.parent.name}.jsonl").is_file() if path.parent.name else False
-        parent = _id_in(path.parent.name if subagent else as_text(row.get("parentSession")))
+        origin = as_text(row.get("parentSession") or row.get("branchedFrom"))
+        parent, fork = _id_in(path.parent.name if subagent else origin), bool(origin) and not subagent
         version = row.get("version") if isinstance(row.get("version"), int) else 1
-        return Header(self.name, label_of(row.get("id")), as_text(row.get("cwd")), version, parent, subagent)
+        return Header(self.name, label_of(row.get("id")), as_text(row.get("cwd")), version, parent, subagent, fork)
 
     def message(self, row: Json, part: int, path: Path) -> Message:
-        return rows.message(row, part, path)
+        return messages.message(row, part, path)
 
     def intent(self, call: Block) -> Intent:
         return tools.intent(call)
 
+    def order(self, message: Message, call: Block | None) -> Order:
+        return orders.order(message)
+
+    def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
+        return settings.pi_window(self.agent_folder_of(path), limits)
+
+    def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
+        files = (self.agent_folder_of(path) / "settings.json", Path(header.cwd, ".pi/settings.json"))
+        return settings.pi_trigger(files, limits, window)
+
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
-        return window - _RESERVE if window > _RESERVE else None
+        return window - settings.RESERVE if window > settings.RESERVE else None
 
 
 class OmpReader(PiReader):
@@ -75,14 +105,27 @@ class OmpReader(PiReader):
     decode = staticmethod(rows.decode_omp)
 
     def agent_folder(self) -> Path:
-        return _profile(Path("~", os.environ.get("PI_CONFIG_DIR") or ".omp")) / "agent"
+        own = _within_profile(Path.home() / (os.environ.get("PI_CONFIG_DIR") or ".omp")) / "agent"
+        return own if _omp_profile() else home_from("PI_CODING_AGENT_DIR", str(own))
 
     def roots(self) -> list[Path]:
-        return [*super().roots(), _profile(home_from("XDG_DATA_HOME", "~/.local/share") / "omp") / "sessions"]
+        return [self._usual_root(), _omp_data_folder() / "sessions"]
+
+    def discover(self) -> Iterator[Path]:
+        for root in self.roots():
+            yield from root.rglob("*.jsonl")
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         ours = rows[0].get("type") == "title" or {".omp", "omp"} & set(path.absolute().parts[-6:-1])
         return super().identify(rows, path) if ours else None
 
+    def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
+        agent = self.agent_folder_of(path)
+        return settings.omp_window(agent, (agent / "models.db", _omp_data_folder() / "models.db"), limits)
+
+    def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
+        project = (Path(header.cwd, ".omp", name) for name in ("settings.json", "config.yml"))
+        return settings.omp_trigger((self.agent_folder_of(path) / "config.yml", *project), window)
+
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
-        return window - max(window * 15 // 100, _RESERVE) if window > _RESERVE else None
+        return window - settings.omp_reserve(window) or None
