@@ -1,23 +1,18 @@
-"""Compacting real Codex from the app. The proof is the model's next request."""
-
-import os
-import shutil
+"""Reading and compacting real Codex. The proof is the model's next request."""
 
 import pytest
 
-from ctxtop.engine.hosts.codex.rpc import daemon, own_server
+from ctxtop.engine.hosts.codex.rpc import Client, daemon, own_server
 from support.app import running
 from support.codex import CodexRig
 from support.common import ctxtop, ctxtop_json, until
+from support.hosts import isolated_host
 from support.model import Gate
 
 
 @pytest.fixture
-def codex(home):
-    if not shutil.which("codex"):
-        assert not os.environ.get("NEED_CODEX"), "NEED_CODEX is set, so this may not be skipped"
-        pytest.skip("Codex is not installed (npm install -g @openai/codex)")
-    rig = CodexRig(home)
+def codex(home, monkeypatch):
+    rig = CodexRig(home, *isolated_host(monkeypatch, home, "CTXTOP_TEST_CODEX"))
     yield rig
     rig.close()
 
@@ -67,3 +62,61 @@ async def test_a_stopped_thread_is_compacted_and_a_held_one_is_refused(codex):
         until(codex.say(client, thread, "Next."))
     assert "THE-SUMMARY" in codex.model.last.text and "OLD-REPLY" not in codex.model.last.text
     assert ctxtop_json("anchors", thread)[0]["trigger"] == "manual"
+
+
+def test_a_queued_message_stays_queued(codex):
+    with own_server(codex.home) as client:
+        thread = first_turn(codex, client)
+    codex.run("queue", "--thread", thread, "--message", "QUEUED-ORDER")
+    before = codex.path().read_bytes()
+    ran = ctxtop("compact", thread, "--yes", status=None)
+    assert codex.path().read_bytes() == before
+    assert ran.returncode == 1 and "queued message" in ran.err
+    with own_server(codex.home) as client:
+        client.call("thread/resume", threadId=thread)
+        until(lambda: "QUEUED-ORDER" in codex.model.last.text)
+
+
+def test_an_active_goal_stays_active_and_is_not_started(codex):
+    with own_server(codex.home) as client:
+        thread = first_turn(codex, client)
+    with own_server(codex.home) as client:
+        client.call("thread/goal/set", threadId=thread, objective="THE-GOAL", tokenBudget=1)
+    ctxtop("compact", thread, "--yes")
+    assert len(codex.model.seen()) == 1 and "turn_aborted" not in codex.path().read_text("utf-8")
+    with own_server(codex.home) as client:
+        assert client.call("thread/goal/get", threadId=thread)["goal"]["status"] == "active"
+        client.call("thread/resume", threadId=thread)
+        until(lambda: len(codex.model.seen()) > 1)
+    assert "THE-GOAL" in codex.model.last.text and "THE-SUMMARY" in codex.model.last.text
+
+
+@pytest.mark.parametrize("refused", [False, True])
+async def test_a_turn_that_the_compaction_aborts_is_carried_on(codex, monkeypatch, refused):
+    codex.start_daemon()
+    codex.model.refuses_summaries = refused
+    with daemon(codex.home) as user:
+        thread, call, gate = first_turn(codex, user), Client.call, Gate("NEVER-SEEN")
+
+        def lose_the_race(client, method, **params):
+            if method == "thread/compact/start":
+                codex.model.script.extend([gate, "CARRIED-ON"])
+                codex.say(user, thread, "RACING-ORDER")
+                gate.wait()
+            return call(client, method, **params)
+
+        monkeypatch.setattr(Client, "call", lose_the_race)
+        async with running(codex.path()) as app:
+            await app.confirm("c", "Compact window 1")
+            await app.until(lambda: "CARRIED-ON" in codex.path().read_text("utf-8"))
+        gate.release()
+    assert "RACING-ORDER" in codex.model.last.text and ("THE-SUMMARY" in codex.model.last.text) != refused
+
+
+def test_a_failed_compaction_is_told_and_listed_with_its_reason(codex):
+    with own_server(codex.home) as client:
+        thread = first_turn(codex, client)
+    codex.model.refuses_summaries = True
+    assert "NO-SUMMARY-TODAY" in ctxtop("compact", thread, "--yes", status=1).err
+    (anchor,) = ctxtop_json("anchors", thread)
+    assert (anchor["status"], anchor["trigger"]) == ("failed", "manual") and "NO-SUMMARY-TODAY" in anchor["error"]

@@ -1,7 +1,6 @@
 """Real Codex in a throwaway home, with a scripted model on loopback and every networked feature off."""
 
 import os
-import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -9,6 +8,7 @@ from contextlib import suppress
 from ctxtop.engine.hosts.codex.rpc import socket_of
 
 from .common import until
+from .hosts import clean_environment
 from .model import Loopback, Request, flatten
 
 COMPACT_PROMPT = "Scripted request for a summary."
@@ -18,7 +18,6 @@ FEATURES_OFF = [
     "daemon_auto_start",
     "daemon_updates",
     "enable_request_compression",
-    "goals",
     "image_generation",
     "plugins",
     "remote_plugin",
@@ -28,18 +27,24 @@ FEATURES_OFF = [
 
 
 class CodexModel(Loopback):
-    """Speaks the Responses stream. `script` holds texts, or functions that give one."""
+    """Speaks the Responses stream. `script` holds texts or whole items, or functions that give one."""
+
+    refuses_summaries = False
 
     def answer(self, body, headers):
         kind = "summary" if flatten(body["input"][-1]) == COMPACT_PROMPT else "agent"
         self.requests.append(request := Request(kind, "", body, len(str(body)) // 4))
-        text = "THE-SUMMARY" if kind == "summary" else self.script.popleft() if self.script else "Done."
-        content = [{"type": "output_text", "text": text(request) if callable(text) else text}]
+        if kind == "summary" and self.refuses_summaries:
+            return 400, [{"error": {"message": "NO-SUMMARY-TODAY"}}]
+        reply = "THE-SUMMARY" if kind == "summary" else self.script.popleft() if self.script else "Done."
+        reply = reply(request) if callable(reply) else reply
         number, usage = (
             next(self.ids),
             {"input_tokens": request.tokens, "output_tokens": 5, "total_tokens": request.tokens + 5},
         )
-        item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+        if isinstance(reply, str):
+            reply = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
+        item = reply | {"id": f"msg_{number}"}
         return 200, [
             {"type": "response.created", "response": {"id": f"resp_{number}"}},
             {"type": "response.output_item.done", "item": item},
@@ -48,8 +53,10 @@ class CodexModel(Loopback):
 
 
 class CodexRig:
-    def __init__(self, home):
-        self.home, self.model, self.server = home / ".codex", CodexModel(), None
+    """Use it after `isolated_host`, which gives the program."""
+
+    def __init__(self, home, program):
+        self.home, self.program, self.model, self.server = home / ".codex", program, CodexModel(), None
         self.home.mkdir()
         settings = [
             'model = "scripted"',
@@ -57,6 +64,7 @@ class CodexRig:
             "model_context_window = 100000",
             f'compact_prompt = "{COMPACT_PROMPT}"',
             'approval_policy = "never"',
+            'sandbox_mode = "danger-full-access"',
             'web_search = "disabled"',
             "check_for_update_on_startup = false",
             "analytics.enabled = false",
@@ -68,12 +76,15 @@ class CodexRig:
             *(f"features.{feature} = false" for feature in FEATURES_OFF),
         ]
         (self.home / "config.toml").write_text("\n".join(settings))
-        self.environment = {"HOME": str(home), "CODEX_HOME": str(self.home), "PATH": os.environ["PATH"]}
+        self.environment = clean_environment(home, program)
 
     def start_daemon(self):
-        command = [shutil.which("codex"), "app-server", "--listen", "unix://"]
+        command = [self.program, "app-server", "--listen", "unix://"]
         self.server = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True)
         until(socket_of(self.home).exists)
+
+    def run(self, *arguments):
+        subprocess.run([self.program, *arguments], env=self.environment, cwd=self.home, check=True, timeout=60)
 
     def close(self):
         if self.server:

@@ -22,11 +22,13 @@ def socket_of(home: Path) -> Path:
 
 
 class Client:
+    """One connection. It opts in to the experimental calls, of which the one that lists the queue is needed."""
+
     def __init__(self, send: Callable[[str], object], lines: Iterable[str | bytes]) -> None:
         self._send, self._calls = send, 0
         self._replies: SimpleQueue[Json | None] = SimpleQueue()
         threading.Thread(target=self._listen, args=(lines,), daemon=True).start()
-        self.call("initialize", clientInfo={"name": "ctxtop", "version": "1"})
+        self.call("initialize", clientInfo={"name": "ctxtop", "version": "1"}, capabilities={"experimentalApi": True})
         self._send(json.dumps({"method": "initialized"}))
 
     def _listen(self, lines: Iterable[str | bytes]) -> None:
