@@ -22,7 +22,8 @@ _VALUED_OPTIONS = {
 """The programs that only look, and those of their options that take the next word."""
 _PRINTS_LINES = re.compile(r"[\d,$+; p]+|/[^/]*/(?:,/[^/]*/|,\+?\d+)?p")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["|)]))*\"""")
-_ACTIVE = re.compile(r"[$`<>(){}\n]")
+_ACTIVE = re.compile(r"[$`<>(){}]")
+_JOIN = re.compile(r"[|&;\n]+")
 _QUIET = re.compile(r" 2>(?:/dev/null|&1)")
 
 
@@ -60,10 +61,10 @@ def _simple_commands(command: str) -> list[list[str]]:
     command = _QUIET.sub("", command).strip()
     if len(command) > _LONGEST or _ACTIVE.search(_QUOTED.sub("", command)):
         return []
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
-    words.whitespace_split, words.commenters = True, ""
+    words = shlex.shlex(command.replace("\\\n", ""), posix=True, punctuation_chars="|&;\n")
+    words.whitespace, words.whitespace_split, words.commenters = " \t", True, ""
     try:
-        return [list(run) for joins, run in groupby(words, ("|", "&&", "||", ";", "&").__contains__) if not joins]
+        return [list(run) for joins, run in groupby(words, lambda word: bool(_JOIN.fullmatch(word))) if not joins]
     except ValueError:
         return []
 

@@ -1,11 +1,14 @@
 """What the tools of Codex do, and how their results tell of failure."""
 
 import json
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import cast
+
+from msgspec.structs import replace
 
 from ...model.action import FileChange, Intent
 from ...model.message import Block, as_objects, as_text
@@ -28,7 +31,7 @@ _PATCH_OPENING = "*** Begin Patch"
 _PATCHED_FILE = re.compile(
     r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.*)\n(?:\*\*\* Move to: (.*)\n)?((?:(?!\*\*\* ).*\n)*)"
 )
-_PATCH_COMMAND = re.compile(r"(?:^|&&|;)[ \t]*apply_?patch\b", re.MULTILINE)
+_PATCH_COMMAND = re.compile(r"(?:^cd ([^&\n]+?) &&|^|&&|;)[ \t]*apply_?patch\b", re.MULTILINE)
 _JS_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`""", re.DOTALL)
 _JS_COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_JS_STRING.pattern})""", re.DOTALL)
 _JS_TOOL = re.compile(r"\btools\.(\w+)\(")
@@ -65,8 +68,8 @@ def _patch_changes(patch: str) -> Iterator[FileChange]:
                 yield FileChange((section[2] or section[1]).strip(), before.strip("\n"), after.strip("\n"))
 
 
-def _patch(patch: str) -> Intent:
-    changes = tuple(_patch_changes(patch))
+def _patch(patch: str, folder: str = "") -> Intent:
+    changes = tuple(replace(each, path=posixpath.join(folder, each.path)) for each in _patch_changes(patch))
     paths = tuple(dict.fromkeys(change.path for change in changes))
     only_adds = bool(changes) and not re.search(r"(?m)^\*\*\* (?:Update|Delete) File: ", patch)
     return Intent("write" if only_adds else "edit", ", ".join(paths), paths, changes)
@@ -74,7 +77,9 @@ def _patch(patch: str) -> Intent:
 
 def _command(command: str, folder: str = "") -> Intent:
     before, opening, _ = command.partition(_PATCH_OPENING)
-    return _patch(command) if opening and _PATCH_COMMAND.search(before) else shell.intent(command, folder)
+    if opening and (found := _PATCH_COMMAND.search(before)):
+        return _patch(command, posixpath.join(folder, found[1].strip("'\"")) if found[1] else folder)
+    return shell.intent(command, folder)
 
 
 def _command_of(call: Block) -> str:
@@ -84,7 +89,7 @@ def _command_of(call: Block) -> str:
     words = [as_text(word) for word in cast("list[object]", given)]
     if len(words) == 3 and words[1] in ("-lc", "-c", "-Command"):
         return words[2]
-    return "\n".join(words) if words[0] == "apply_patch" else shlex.join(words)
+    return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
 
 
 def _js_text(literal: str) -> str:
