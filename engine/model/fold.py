@@ -137,6 +137,15 @@ class Fold:
         """Swap a part of the surface with no anchor, as when a system prompt changes."""
         self._splice(row, at, removed, items, Fate.SUPERSEDED, self.session.anchor_at(row))
 
+    def abandon(self, row: int, at: int, removed: int, items: Sequence[int]) -> None:
+        """The user took a part of the surface back, and `items` mark the place."""
+        session = self.session
+        first, at_end = session.original(session.surface[at]), at + removed == len(session.surface)
+        self._splice(row, at, removed, items, Fate.ABANDONED, session.anchor_at(row))
+        if at_end:
+            session.jumps.append(Jump(row, first - 1))
+            self._rebuild_memory()
+
     def _splice(self, row: int, at: int, removed: int, items: Sequence[int], fate: int, anchor: int) -> None:
         session = self.session
         for gone in session.surface[at : at + removed]:

@@ -14,8 +14,9 @@ from .steps import Series, Steps
 from .table import ROLES, Fate, Kind, State, Table, Voice
 
 TurnState = Literal["working", "waiting", "finished", "interrupted", "failed"]
-Stored = Literal["title", "name", "goal", "todos", "todo changes", "files"]
-"""What a row can hold for the whole session. A `name` is a title that the user gave; `files` are deliverables."""
+Stored = Literal["title", "name", "goal", "todos", "todo changes", "files", "context"]
+"""What a row can hold for the whole session. A `name` is a title that the user gave; `files` are deliverables;
+`context` is what the host puts back after every reset."""
 _row_of = attrgetter("row")
 _VOICES: dict[int, Voice] = {
     Kind.USER: "user",
@@ -36,6 +37,8 @@ class Header(Struct, frozen=True):
     subagent: bool = False
     fork: bool = False
     """It begins with a copy of its parent's history."""
+    created: int = 0
+    """In milliseconds since 1970, where the log says."""
 
 
 class Turn(Struct, frozen=True):

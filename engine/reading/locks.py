@@ -1,4 +1,4 @@
-"""Whether a host has a session open, seen without taking its lock, because it could not start while we held it."""
+"""Whether a host has a session open, seen where possible without touching its lock, which would keep it out."""
 
 import os
 import sys
@@ -14,6 +14,20 @@ def recently_written(path: Path) -> bool:
         return time.time() - path.stat().st_mtime < RECENT_SECONDS
     except OSError:
         return False
+
+
+def is_locked(lock: Path) -> bool:
+    """Whether anyone holds this flock file. Finding out shares the lock for an instant."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _is_held(lock: Path, holders: Mapping[str, str]) -> bool:
@@ -33,8 +47,10 @@ def _is_held(lock: Path, holders: Mapping[str, str]) -> bool:
 
 def live_by_lock(locks: Mapping[Path, Path | None]) -> set[Path]:
     """`locks` maps each log to its flock file. Where there is none to look at, a recent write has to do."""
-    if sys.platform != "linux":
+    if sys.platform == "win32":
         return set(filter(recently_written, locks))
+    if sys.platform != "linux":  # it has no list of locks to look at
+        return {log for log, lock in locks.items() if (is_locked(lock) if lock else recently_written(log))}
     rows = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
     holders = {row[5].rpartition(":")[2]: row[4] for row in rows if row[1] == "FLOCK"}
     return {log for log, lock in locks.items() if (_is_held(lock, holders) if lock else recently_written(log))}
