@@ -37,6 +37,7 @@ class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     static_provider: str = "ctxtop"
     static_model: str = ""
     rollover_text: str | None = None
+    brief: bool = False
     max_handoff_todos: Natural = 12
     max_handoff_request_chars: Natural | None = None
 

@@ -361,6 +361,7 @@ class Fold:
         memory.strategy = record.strategy or memory.strategy
         memory.model_reset = record.model_reset or memory.model_reset
         memory.inherited |= record.inherited
+        memory.briefed = max(memory.briefed, record.brief)
         if notice := record.notice:
             window.trigger, window.sent = notice.trigger, sorted({*window.sent, *notice.sent})
             window.announced |= notice.opening

@@ -56,6 +56,8 @@ class Memory(Struct):
     inherited: bool = False
     """Whether a fork has taken over the memos that its parent held."""
 
+    briefed: int = 0
+    """The newest T number that the model has had a brief on."""
     entries: dict[int, int] = {}
     """T number -> the row that holds its index entry."""
     strategy: StrategyName | None = None

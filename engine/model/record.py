@@ -57,6 +57,7 @@ class Record(Struct, omit_defaults=True, frozen=True):
     pointers: list[str] = []
     lifts: list[str] = []
     inherited: bool = False
+    brief: int = 0
 
     def values(self) -> dict[str, list[str]]:
         entries = {entry_key(number): [text] for number, text in self.entries.items()}
