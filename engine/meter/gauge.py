@@ -1,20 +1,25 @@
 """The numbers of the meter, each with where it came from."""
 
-from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
-from ..model.anchors import Window
+from ..model.anchors import Limits, Window
 from ..model.config import Config
 from ..model.errors import Refused
+from ..model.text import short
 from ..reading.log import Log
 from .budget import BudgetRules, charged_from, crossed, notice_level, own_budget
-from .pressure import pressure
+from .evidence import Evidence, outlived, passed
+from .models import listed_window
+from .pressure import branch_window, counted, last_step, pressure, uncounted
 from .sizes import Sizes
 
 Origin = Literal["reported", "estimated", "configured", "assumed"]
+Figure = tuple[int, Origin, str]
+"""A number of tokens, where it came from, and that in plain words."""
 _RATE_STEPS = 10
+_ROUND_WINDOW = 100_000
 
 
 class Scale(Struct, frozen=True):
@@ -27,6 +32,7 @@ class Scale(Struct, frozen=True):
     why: str
     fault: str = ""
     """Why the chosen strategy cannot run on this window."""
+    window_why: str = ""
 
 
 class Meter(Struct, frozen=True):
@@ -43,6 +49,8 @@ class Meter(Struct, frozen=True):
     budget_percent: int | None
     steps_left: int | None
     host_percent: int | None
+    uncounted: int = 0
+    """The part of the next request that `used` leaves out."""
 
     @property
     def percent(self) -> int | None:
@@ -50,7 +58,7 @@ class Meter(Struct, frozen=True):
 
     @property
     def left(self) -> int | None:
-        return None if self.used is None else max(0, self.scale.trigger - self.used)
+        return None if self.used is None else max(0, self.scale.trigger - self.used - self.uncounted)
 
 
 class Reported(Struct, frozen=True):
@@ -74,47 +82,94 @@ class Gauge:
     ) -> None:
         self.log, self.session, self.reader, self.config = log, log.session, log.reader, config
         self.rules, self.reported, self.override = rules, reported, override
+        self._evidence: dict[tuple[str, int | None], Evidence] = {}
+
+    def _limits(self, row: int) -> Limits:
+        """Before the first reply names a model, that is the one in use."""
+        limits = self.session.limits_at(row)
+        return limits if limits.model or limits.window else next((x for x in self.session.limits if x.model), limits)
+
+    def _seen(self, limits: Limits) -> Evidence:
+        if (key := (limits.model, limits.window)) not in self._evidence:
+            self._evidence[key] = Evidence.of(self.session, limits)
+        return self._evidence[key]
 
     def size(self, row: int) -> tuple[int, Origin]:
-        limits, sizes = self.session.limits_at(row), self.config.context_windows
-        if self.override:
-            return self.override, "configured"
-        if self.reported and self.reported.window and row >= self.session.last_row:
-            return self.reported.window, "reported"
-        if limits.window:
-            return limits.window, "reported"
-        if configured := sizes.get(limits.model) or sizes.get(self.reader.name) or self.config.context_window:
-            return configured, "configured"
-        peak = self._peaks.get(limits.model, 0)
-        return next((size for size in self.reader.assumed_windows if size >= peak), peak), "assumed"
+        return self._size(row)[:2]
 
-    @cached_property
-    def _peaks(self) -> dict[str, int]:
-        """The fullest that a window has been under each model."""
-        peaks: dict[str, int] = {}
-        for window in self.session.windows:
-            model = self.session.limits_at(self.session.window_rows(window.number).stop - 1).model
-            peaks[model] = max(peaks.get(model, 0), window.peak or 0)
-        return peaks
+    def _size(self, row: int) -> Figure:
+        limits, sizes = self._limits(row), self.config.context_windows
+        if self.override:
+            return self.override, "configured", "--window"
+        if self.reported and self.reported.window and row >= self.session.last_row:
+            return self.reported.window, "reported", f"by the running {self.reader.title}"
+        if limits.window:
+            return limits.window, "reported", "in the log"
+        if configured := sizes.get(limits.model) or sizes.get(self.reader.name) or self.config.context_window:
+            return configured, "configured", "ctxtop's config"
+        peak = self._seen(limits).peak
+        setting = self.reader.own_window(self.log.path, self.log.header, limits)
+        if setting and setting.tokens >= peak:
+            return setting.tokens, "configured", setting.source
+        return self._guess_size(limits)
+
+    def _guess_size(self, limits: Limits) -> Figure:
+        """A table gives the most that a model can take, and a host or a plan may give it less."""
+        (peak, firings), listed = self._seen(limits), listed_window(limits.provider, limits.model) or 0
+        usual = [size for size in self.reader.assumed_windows if size >= peak]
+        for size in usual if firings else ():
+            stock = self.reader.default_trigger(self.session.header, size, limits)
+            if stock and size < listed and all(0.9 * stock <= firing.reached <= 1.25 * size for firing in firings):
+                return size, "estimated", "from where this session was compacted"
+        if listed >= max(1, peak):
+            return listed, "assumed", f"genai-prices' size for {limits.model}"
+        if usual and usual[0] == self.reader.assumed_windows[0]:
+            return usual[0], "assumed", f"the usual size in {self.reader.title}"
+        return usual[0] if usual else peak, "assumed", f"large enough for the {short(peak)} that it has held"
 
     def scale(self, window: Window, row: int) -> Scale:
-        size, limits, fault = self.size(row), self.session.limits_at(row), ""
+        (size, origin, size_why), fault = self._size(row), ""
         running = self.reported is not None and window is self.session.windows[-1]
         if window.trigger and not running:
-            return Scale(*size, window.trigger, "reported", "as the model was told")
+            return Scale(size, origin, window.trigger, "reported", "as the model was told", fault, size_why)
         if self.rules and (window is self.session.windows[-1] or self.session.memory.strategy is None):
             try:
-                budget = own_budget(self.rules, self.config, size[0], limits.output, window.base)
-                return Scale(*size, budget.trigger, "reported" if running else "configured", budget.why)
+                budget = own_budget(self.rules, self.config, size, self.session.limits_at(row).output, window.base)
+                source = "reported" if running else "configured"
+                return Scale(size, origin, budget.trigger, source, budget.why, fault, size_why)
             except Refused as error:
                 fault = f"The {self.rules.name} strategy is off: {error}"
+        return Scale(size, origin, *self._hosts_trigger(window, row, size), fault, size_why)
+
+    def _hosts_trigger(self, window: Window, row: int, size: int) -> Figure:
         if self.reported and self.reported.trigger:
-            return Scale(*size, self.reported.trigger, "reported", self.reported.why, fault)
-        if setting := self.reader.own_trigger(self.log.path, self.log.header, limits, size[0]):
-            return Scale(*size, setting.tokens, "configured", setting.source, fault)
-        if trigger := self.reader.default_trigger(self.session.header, size[0], limits):
-            return Scale(*size, trigger, "assumed", f"{self.reader.title}'s default formula", fault)
-        return Scale(*size, max(1, size[0] * 4 // 5), "assumed", "80% of the window", fault)
+            return self.reported.trigger, "reported", self.reported.why
+        limits, header = self._limits(row), self.session.header
+        same_model = self._limits(self.session.window_rows(window.number).stop - 1).model == limits.model
+        gone_past = passed(self.session, window) if same_model else 0
+        setting = self.reader.own_trigger(self.log.path, header, limits, size)
+        if setting and not outlived(gone_past, setting.tokens):
+            return setting.tokens, "configured", setting.source
+        if (seen := self._seen_trigger(limits, size)) and not outlived(gone_past, seen):
+            return seen, "estimated", "where this session was compacted"
+        stock = self.reader.default_trigger(header, size, limits)
+        trigger = stock or max(1, size * 4 // 5)
+        if outlived(gone_past, trigger):
+            return size, "assumed", f"the whole window: it went past {short(trigger)} with no compaction"
+        return trigger, "assumed", f"{self.reader.title}'s default formula" if stock else "80% of the window"
+
+    def _seen_trigger(self, limits: Limits, size: int) -> int | None:
+        """A compaction only brackets the trigger, so the host's formula for a round window is taken if it fits."""
+        if not (firings := self._seen(limits).firings):
+            return None
+        last = firings[-1]
+        agreeing = [firing for firing in firings if last.fits(firing.reached)] or [last]
+        reached = min(size, last.reached, *(firing.reached for firing in agreeing))
+        for window in (size, -(-reached // _ROUND_WINDOW) * _ROUND_WINDOW):
+            stock = self.reader.default_trigger(self.session.header, min(size, window), limits)
+            if stock and last._replace(reached=reached).fits(stock):
+                return stock
+        return reached // 1000 * 1000 or reached
 
     def peak(self, window: Window, row: int) -> int | None:
         session = self.session
@@ -143,23 +198,30 @@ class Gauge:
         growth = steps.prompts[last] - steps.prompts[first] if last > first else 0
         return round(left * (last - first) / growth) if growth > 0 else None
 
+    def _tokens(self, rows: list[int]) -> int:
+        return sum(map(self.session.table.tokens.__getitem__, rows))
+
     def meter(self, row: int, surface: list[int]) -> Meter:
         session = self.session
-        window, used, steps = session.window_at(row), session.readings.at(row), session.steps.count(row)
+        window, used, step = session.window_at(row), session.readings.at(row), last_step(session, row)
         scale = self.scale(window, row)
-        measured = steps > session.steps.count(window.start)
-        base = window.base if measured else None
+        known = used is not None and step is not None
+        base = None if step is None else branch_window(session, row).base or window.base
         start = charged_from(self.config, base)
-        since = session.steps.rows[steps - 1] if measured else row
-        known = used is not None and measured
+        waiting = self._tokens(uncounted(session, step, surface)) if used is not None and step is not None else 0
+        if used is None and window.number > 1:
+            # A host's own figure for the reset also covers what it adds without logging.
+            stated = session.anchors[at].after if (at := session.anchor_at(row)) >= 0 else None
+            used = max(stated or 0, counted(session, row, surface, self._tokens))
         return Meter(
             used,
-            "reported" if measured else "estimated",
-            sum(session.table.tokens[item] for item in surface if item > since),
+            "reported" if known else "estimated",
+            0 if step is None else max(waiting, self._tokens([item for item in surface if item > step])),
             base,
             scale,
             {percent: notice_level(percent, start, scale.trigger) for percent in self.config.thresholds},
             max(0, 100 * ((used or 0) - start) // max(1, scale.trigger - start)) if known else None,
-            self._steps_left(window, row, max(0, scale.trigger - (used or 0))) if known else None,
+            self._steps_left(window, row, max(0, scale.trigger - (used or 0) - waiting)) if known else None,
             None if used is None else self.reader.own_percent(used, scale.window),
+            waiting,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..model.anchors import Window
 from ..model.session import Session
 from ..model.table import Kind
 
@@ -9,14 +10,31 @@ Counter = Callable[[list[int]], int]
 """Our count of some rows."""
 
 
-def is_measured(session: Session, row: int) -> bool:
-    """Whether a request of this window has reported its usage."""
-    return session.steps.count(row) > session.steps.count(session.window_at(row).start)
+def branch_window(session: Session, row: int) -> Window:
+    """The window that the model is in. After a branch back past a compaction, that is an earlier one."""
+    if not session.jumps:
+        return session.window_at(row)
+    index = session.anchor_at(row)
+    while index >= 0 and not session.anchors[index].number:
+        index = session.anchors[index].parent
+    return session.windows[session.anchors[index].number or 0 if index >= 0 else 0]
 
 
-def _fresh(session: Session, row: int, surface: list[int]) -> list[int]:
-    """The messages that the last request did not hold."""
-    step, kinds = session.steps.rows[session.steps.count(row) - 1], session.table.kind
+def last_step(session: Session, row: int) -> int | None:
+    """The row of the last usage that was reported on this branch, unless a reset has come since."""
+    step = next(session.on_branch(session.steps.rows, row), None)
+    return step if step is not None and step >= branch_window(session, row).start else None
+
+
+def counted(session: Session, row: int, surface: list[int], count: Counter) -> int:
+    """Our own count of a whole request."""
+    limits = session.limits_at(row)
+    return limits.system + limits.tools + count(surface)
+
+
+def fresh(session: Session, step: int, surface: list[int]) -> list[int]:
+    """The messages that a request did not hold."""
+    kinds = session.table.kind
     if kinds[step] == Kind.ASSISTANT:
         return [item for item in surface if item >= step]
     # The usage has a row of its own, which can come after the reply's results.
@@ -33,17 +51,16 @@ def _in_reading(session: Session, item: int) -> bool:
     return step < 0 or steps.rows[step] != item or readings.values[at] != steps.prompts[step]
 
 
-def uncounted(session: Session, row: int, surface: list[int]) -> list[int]:
-    """In a measured window, the messages that the host's figure leaves out."""
-    return [item for item in _fresh(session, row, surface) if not _in_reading(session, item)]
+def uncounted(session: Session, step: int, surface: list[int]) -> list[int]:
+    """The messages that the host's figure leaves out."""
+    return [item for item in fresh(session, step, surface) if not _in_reading(session, item)]
 
 
 def pressure(session: Session, row: int, surface: list[int], count: Counter) -> int:
-    used = session.readings.at(row)
-    if used is None or not is_measured(session, row):
+    used, step = session.readings.at(row), last_step(session, row)
+    if used is None or step is None:
         # Straight after a reset the host's figure can be far off, in either direction.
-        limits = session.limits_at(row)
-        return limits.system + limits.tools + count(surface)
-    counted = [item for item in _fresh(session, row, surface) if _in_reading(session, item)]
-    shortfall = count(counted) - sum(session.table.tokens[item] for item in counted)
-    return used + max(0, shortfall) + count(uncounted(session, row, surface))
+        return counted(session, row, surface, count)
+    estimated = [item for item in fresh(session, step, surface) if _in_reading(session, item)]
+    shortfall = count(estimated) - sum(session.table.tokens[item] for item in estimated)
+    return used + max(0, shortfall) + count(uncounted(session, step, surface))

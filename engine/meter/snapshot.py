@@ -94,10 +94,18 @@ def _steps(session: Session, row: int) -> list[Step]:
     return found
 
 
-def _warnings(meter: Meter, composition: dict[str, int], anchors: list[Anchor]) -> list[str]:
+def _is_fixed(session: Session, meter: Meter, tokens: int) -> bool:
+    """Tools that the log does not show were inferred from its first request, which may have held earlier history."""
+    steps = session.steps
+    if not steps.rows or session.limits_at(steps.rows[0] - 1).tools or not any(each.tools for each in session.limits):
+        return True
+    return len(session.windows) > 1 and (meter.base or 0) >= tokens * _CROWDED and meter.base != steps.prompts[0]
+
+
+def _warnings(session: Session, meter: Meter, composition: dict[str, int], anchors: list[Anchor]) -> list[str]:
     found = [meter.scale.fault] if meter.scale.fault else []
     fixed = composition["system"] + composition["tools"]
-    if fixed >= _CROWDED * meter.scale.trigger:
+    if fixed >= _CROWDED * meter.scale.trigger and _is_fixed(session, meter, fixed):
         found.append(
             f"The system prompt and tools alone take ≈{short(fixed)} of the {short(meter.scale.trigger)} "
             "before a reset, and no reset shrinks them"
@@ -142,7 +150,7 @@ def take(
         closed[:settled] + recent,
         anchors,
         log.problems(live),
-        _warnings(meter, composition, anchors),
+        _warnings(session, meter, composition, anchors),
     )
 
 

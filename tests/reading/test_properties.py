@@ -216,7 +216,7 @@ def test_several_processes_share_one_cache(home):
             assert [(each["events"], each["meter"]["used"]) for each in answers] == [
                 (made.count, 1000 + round_number)
             ] * 4
-    assert len(list(cache.folder().iterdir())) == 1
+    assert len(list(cache.folder().iterdir())) == 2  # the index, and the windows of models
 
 
 def test_the_cache_is_bounded(monkeypatch):
