@@ -146,7 +146,9 @@ def test_claude_preserved_tail_and_repeated_rows(home, form):
     made.leaf = tail[-1]
     later = made.user("Next.")
     log = open_log(made.write(home))
-    assert (visible(log), log.session.hidden_by(old), log.session.used) == ([summary, *tail, later], "T1", 321)
+    assert (visible(log), log.session.hidden_by(old)) == ([summary, *tail, later], "T1")
+    # postTokens leaves out the 4,995 tokens of system prompt and tools that the first request showed.
+    assert ctxtop_json("status", log.path)["meter"]["used"] == 321 + 4995
 
 
 def test_claude_microcompaction_opens_no_window(home):

@@ -1,14 +1,38 @@
 """Where the sessions of Claude Code are, and how to recognise them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from ...model.action import Intent
-from ...model.message import Block, Json, Message, as_text
-from ...model.session import Header
-from ...reading.reader import Reader, home_from, label_of
-from . import rows, tools
+from ...model.anchors import Limits
+from ...model.message import Block, Json, Message, Order, as_object, as_text
+from ...model.session import Header, Session, TurnState
+from ...reading.locks import recently_written
+from ...reading.reader import Reader, Setting, home_from, label_of
+from . import messages, rows, tools
+from .processes import open_sessions
+from .settings import Settings, stock_trigger
 from .translate import ClaudeTranslator
+
+_HELPERS = ("agent-acompact-", "agent-aprompt_suggestion-")
+"""Claude Code's own calls aside, which it logs as if they were subagents."""
+
+
+def _home() -> Path:
+    return home_from("CLAUDE_CONFIG_DIR", "~/.claude")
+
+
+def _home_of(path: Path) -> Path | None:
+    """None for a log that was copied out of Claude Code's folder."""
+    log = _parent_folder(path) or path
+    return log.parent.parent.parent if log.parent.parent.name == "projects" else None
+
+
+def _parent_folder(path: Path) -> Path | None:
+    """For a subagent's log, the folder that is named after its session."""
+    folders = path.parents if path.name.startswith("agent-") else ()
+    return next((folder.parent for folder in folders if folder.name == "subagents"), None)
 
 
 class ClaudeReader(Reader):
@@ -18,14 +42,15 @@ class ClaudeReader(Reader):
     title = "Claude Code"
     translator = ClaudeTranslator
     decode = staticmethod(rows.decode)
+    text_elsewhere = rows.SPILL_MARK.encode()
 
     def roots(self) -> list[Path]:
-        return [home_from("CLAUDE_CONFIG_DIR", "~/.claude") / "projects"]
+        return [_home() / "projects"]
 
     def discover(self) -> Iterator[Path]:
         for root in self.roots():
-            yield from root.glob("*/*.jsonl")
-            yield from root.glob("*/*/subagents/agent-*.jsonl")
+            for pattern in ("*/*.jsonl", "*/*/subagents/**/agent-*.jsonl"):
+                yield from (path for path in root.glob(pattern) if not path.name.startswith(_HELPERS))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -35,10 +60,50 @@ class ClaudeReader(Reader):
         if row.get("isSidechain"):
             return Header(self.name, path.stem, cwd, parent=session, subagent=True)
         # A resumed session can begin with rows that still bear the old id; its file has the new one.
-        return Header(self.name, path.stem if len(path.stem) == 36 and path.stem.count("-") == 4 else session, cwd)
+        session = path.stem if len(path.stem) == 36 and path.stem.count("-") == 4 else session
+        parent = label_of(as_object(row.get("forkedFrom")).get("sessionId"))
+        return Header(self.name, session, cwd, parent=parent, fork=bool(parent))
 
     def message(self, row: Json, part: int, path: Path) -> Message:
-        return rows.message(row)
+        return messages.message(row, part, path)
 
     def intent(self, call: Block) -> Intent:
         return tools.intent(call)
+
+    def order(self, message: Message, call: Block | None) -> Order:
+        return messages.order_in(message)
+
+    def live(self, paths: Sequence[Path]) -> set[Path]:
+        open_in = cache(open_sessions)
+
+        def is_live(path: Path) -> bool:
+            home, parent = _home_of(path), _parent_folder(path)
+            running = open_in(home) if home else None
+            if running is None:
+                return recently_written(path)
+            return parent.name in running and recently_written(path) if parent else path.stem in running
+
+        return set(filter(is_live, paths))
+
+    def turn_state(self, path: Path, session: Session) -> TurnState:
+        home = _home_of(path)
+        match ((home and open_sessions(home)) or {}).get(path.stem):
+            case "busy":
+                return "working"
+            case "waiting":
+                return "waiting"
+            case "idle" if session.working:
+                return "interrupted"
+            case _:
+                return session.turn.state
+
+    def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
+        home = _home_of(path)
+        return home and Settings(home, header.cwd).window(limits.model)
+
+    def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
+        home = _home_of(path)
+        return home and Settings(home, header.cwd).trigger(window)
+
+    def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
+        return stock_trigger(window)

@@ -1,31 +1,34 @@
-"""Decoding Claude Code transcript rows, and their text."""
+"""Decoding Claude Code's rows into facts for its translator."""
 
-from collections.abc import Iterator
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
-from ...model.message import (
-    Block,
-    Json,
-    Message,
-    Todo,
-    as_object,
-    as_objects,
-    as_text,
-    bookkeeping,
-    call_block,
-    media_block,
-    text_block,
-)
+from ...model.message import Block, Json, as_object, as_objects, as_text
+from ...model.steps import Usage
 from ...model.table import Kind
-from ...model.tokens import estimate_blocks
-from ...reading.reader import count_of, label_of
+from ...model.text import utf8
+from ...model.tokens import estimate, estimate_blocks
+from ...reading.reader import UnknownRow, count_of, label_of, time_of
 from ...storage.scan import Item, parse, parse_object
+from .blocks import UNSENT_ATTACHMENTS, attachment_blocks, content_blocks, results_in
+from .voices import Sign, Speech, queued_speech, reply_in_result, speech
 
-_NOT_TYPED = ("<local-command-", "<command-", "<task-notification>", "<system-reminder>", "[Request interrupted")
-_PROMPT_PARTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+BOOKKEEPING = frozenset(
+    """agent-color agent-name agent-setting api-request-blob api-request-route atis-latch attribution-snapshot
+    call-started cost-state file-history-snapshot last-prompt mode permission-mode pr-link progress summary tag
+    tools-used worktree-state api-request api-request-shape custom-title ai-title queue-operation
+    api_error away_summary bridge_status informational stop_hook_summary turn_duration compact_boundary
+    microcompact_boundary""".split()  # noqa: SIM905
+)
+"""Types of row, and subtypes of `system`, that are known not to be messages."""
+SPILL_MARK = "<persisted-output>"
+_SPILL = re.compile(SPILL_MARK + r"\n[^\n]{0,200}saved to: ([^\n]{1,4096})")
+_COMPACTION_ERROR = re.compile(r"<local-command-std(?:err>|out>(?=Not compacted|Error))([^<]*)")
+_PROVIDERS = {"msg_bdrk_": "aws", "msg_vrtx_": "google"}
 
 
 class _Row(Struct, gc=False):
@@ -37,30 +40,91 @@ class _Row(Struct, gc=False):
     isSidechain: bool | None = None
     isMeta: bool | None = None
     isCompactSummary: bool | None = None
+    isApiErrorMessage: bool | None = None
     subtype: str | None = None
+    timestamp: Any = None
     message: Any = None
+    content: Any = None
+    attachment: Any = None
     rendered: Any = None
+    renderedRole: Any = None
+    origin: Any = None
+    rowSource: Any = None
+    requestedModel: Any = None
+    sourceToolUseID: Any = None
+    summarizeMetadata: Any = None
+    forkedFrom: Any = None
+    copyOf: Any = None
 
 
-class Node(Struct):
+class Node(Struct, gc=False):
+    """A row's place in the tree, and what it holds."""
+
     uuid: str
     parent: str
     sidechain: bool
+    inherited: bool
+    copy: bool
     what: object
+    unknown: list[str]
 
 
-class Reply(Struct):
+class Reply(Struct, gc=False):
+    """One row of a reply, which has a row for each block."""
+
     id: str
-    prompt: int
+    usage: Usage
+    provider: str
     model: str
-    tools: list[str]
+    window: int | None
+    calls: dict[str, str]
+    """Id -> tool."""
+    thinking: bool
+    ends: bool
+    failed: bool
 
 
-class Said(Struct):
+class Results(Struct, gc=False):
+    """The results of calls."""
+
     answers: list[str]
+    order_from: str | None
+    """If it holds the user's words: the tool that it must answer for them to be real, or "" for any."""
+
+
+class Said(Struct, gc=False):
+    """Any other message."""
+
+    sign: Sign
+    directs: bool = False
+    command: str = ""
+    error: str = ""
+    """Of a command's output, if it tells of a failure."""
+    last: bool = False
+    """A summary that follows the kept messages."""
+
+
+class Attached(Struct, gc=False):
+    """An attachment that the model is given."""
+
+    role: str
+    """`user` is sent before the prompt that it follows in the file, and `system` after it. Older logs have neither."""
+    digest: int | None
+    """Of the text of a queued message."""
+
+
+class Queued(Struct, gc=False):
+    """A change to the queue of what was typed during a turn."""
+
+    operation: str
+    digest: int | None
+    typed: bool
+    directs: bool
 
 
 class Boundary(Struct):
+    """A compaction."""
+
     trigger: str
     before: int | None
     after: int | None
@@ -69,42 +133,34 @@ class Boundary(Struct):
 
 
 class Cleared(Struct):
+    """Old results were emptied."""
+
     calls: list[str]
     saved: int
 
 
+class Shape(Struct):
+    """The sizes of a system prompt and its tools. A request has only the key of a shape that was logged before."""
+
+    key: str
+    sizes: tuple[int, int] | None
+
+
+_Decoded = tuple[int, int, object]
 _rows = msgspec.json.Decoder(_Row)
 
 
-def _content(content: object) -> Iterator[Block]:
-    if isinstance(content, str):
-        yield text_block(content)
-    for block in as_objects(content):
-        match kind := as_text(block.get("type")):
-            case "text":
-                yield text_block(as_text(block.get("text")))
-            case "thinking":
-                yield Block("reasoning", as_text(block.get("thinking")))
-            case "tool_use" | "server_tool_use":
-                yield call_block(block.get("name"), block.get("id"), block.get("input"))
-            case "tool_result":
-                yield from _content(block.get("content"))
-            case "image" | "document":
-                yield media_block(kind)
-            case _:
-                yield Block("placeholder", f"[{kind}]")
-
-
-def _rendered(parts: object) -> list[Block]:
-    return [block for part in as_objects(parts) for block in _content(part.get("content"))]
-
-
-def _results(body: Json) -> list[Json]:
-    return [block for block in as_objects(body.get("content")) if block.get("type") == "tool_result"]
+def spill_in(blocks: list[Block]) -> str:
+    """Where the whole of a text lies that the model was given only a preview of."""
+    return next((found[1] for block in blocks if (found := _SPILL.search(block.text))), "")
 
 
 def _labels(value: object) -> list[str]:
     return [label_of(item) for item in msgspec.convert(value or [], list[str])]
+
+
+def _digest(blocks: list[Block]) -> int:
+    return xxh3_64_intdigest(utf8("".join(block.text for block in blocks if block.type == "text").strip())) >> 1
 
 
 def _boundary(row: Json) -> Boundary:
@@ -119,52 +175,133 @@ def _boundary(row: Json) -> Boundary:
     )
 
 
-def _user_kind(row: _Row, blocks: list[Block], answers: list[str]) -> int:
-    if answers:
-        return Kind.RESULT
+def _shape(row: Json) -> Shape:
+    shape = as_object(row.get("shape"))
+    tools = [tool for tool in as_objects(shape.get("tools")) if not tool.get("defer_loading")]
+    system = sum(estimate(block.text) for block in content_blocks(shape.get("system")))
+    sizes = system, len(msgspec.json.encode(tools)) // 4 if tools else 0
+    return Shape(label_of(row.get("shapeHash")), sizes if shape else None)
+
+
+def _inputs(usage: Json) -> tuple[int, int, int]:
+    get = usage.get
+    return (
+        count_of(get("input_tokens")),
+        count_of(get("cache_read_input_tokens")),
+        count_of(get("cache_creation_input_tokens")),
+    )
+
+
+def _usage(usage: Json, timestamp: object) -> Usage:
+    """The totals add up every pass of a reply; the window holds only the last of the model's own."""
+    inputs = _inputs(usage)
+    passes = [each for each in as_objects(usage.get("iterations")) if each.get("type") == "message"]
+    hour = count_of(as_object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    prompt = sum(_inputs(passes[-1]) if passes else inputs)
+    return Usage(prompt, *inputs, count_of(usage.get("output_tokens")), time_of(timestamp), hour)
+
+
+def _reply(row: _Row, blocks: list[Block]) -> Reply:
+    body: Json = row.message
+    reply, model = label_of(body.get("id")), label_of(body.get("model"))
+    calls = {label_of(block.call_id): label_of(block.tool) for block in blocks if block.type == "call"}
+    thinking = bool(blocks) and all(block.type in ("reasoning", "placeholder") for block in blocks)
+    stop = body.get("stop_reason")
+    return Reply(
+        reply,
+        Usage(0) if model == "<synthetic>" else _usage(as_object(body.get("usage")), row.timestamp),
+        _PROVIDERS.get(reply[:9], "anthropic" if "claude" in model else ""),
+        model.removesuffix("[1m]"),
+        1_000_000 if "[1m]" in (as_text(row.requestedModel) or model).lower() else None,
+        calls,
+        thinking,
+        stop not in ("tool_use", "pause_turn") if stop else not (calls or thinking),
+        bool(row.isApiErrorMessage),
+    )
+
+
+def _said(said: Speech, blocks: list[Block]) -> Said:
+    error = _COMPACTION_ERROR.match(blocks[0].text) if said.sign == "output" else None
+    return Said(said.sign, said.order is not None, label_of(said.command), label_of(error[1]) if error else "")
+
+
+def _user(row: _Row, blocks: list[Block]) -> tuple[int, object]:
+    content = row.message["content"]
+    if results := results_in(content):
+        words = reply_in_result(content, blocks)
+        return Kind.RESULT, Results([label_of(result.get("tool_use_id")) for result in results], words and words[1])
     if row.isCompactSummary:
-        return Kind.SUMMARY
-    return Kind.CONTEXT if row.isMeta or (blocks and blocks[0].text.startswith(_NOT_TYPED)) else Kind.USER
+        return Kind.SUMMARY, Said("", last=as_object(row.summarizeMetadata).get("direction") == "from")
+    if row.rowSource == "hook":
+        return Kind.CONTEXT, Said("hook")
+    if row.sourceToolUseID:
+        return Kind.CONTEXT, Said("")
+    said = speech(blocks, row.origin, bool(row.isMeta))
+    return said.kind, _said(said, blocks)
 
 
-def _item(row: _Row, line: bytes) -> tuple[int, int, object]:
-    if row.type in ("user", "assistant"):
-        body: Json = row.message
-        blocks = list(_content(body["content"]))
-        if row.type == "user":
-            answers = [label_of(result.get("tool_use_id")) for result in _results(body)]
-            return _user_kind(row, blocks, answers), estimate_blocks(blocks), Said(answers)
-        usage, model = as_object(body.get("usage")), label_of(body.get("model"))
-        prompt = 0 if model == "<synthetic>" else sum(count_of(usage.get(part)) for part in _PROMPT_PARTS)
-        tools = [block.tool for block in blocks if block.type == "call"]
-        return Kind.ASSISTANT, estimate_blocks(blocks), Reply(label_of(body.get("id")), prompt, model, tools)
-    if row.type == "attachment" and (blocks := _rendered(row.rendered)):
-        return Kind.CONTEXT, estimate_blocks(blocks), Said([])
-    if row.subtype == "compact_boundary":
-        return Kind.LOG, 0, _boundary(parse_object(line))
-    if row.subtype == "microcompact_boundary":
-        meta = as_object(parse_object(line).get("microcompactMetadata"))
-        return Kind.LOG, 0, Cleared(_labels(meta.get("compactedToolIds")), count_of(meta.get("tokensSaved")))
-    return Kind.LOG, 0, row.type if row.type in ("custom-title", "ai-title") else None
+def _attachment(row: _Row, blocks: list[Block]) -> _Decoded:
+    attachment = as_object(row.attachment)
+    name = label_of(attachment.get("type"))
+    if not blocks:
+        return (
+            (Kind.LOG, 0, None) if name in UNSENT_ATTACHMENTS else (Kind.UNKNOWN, 0, UnknownRow(f"attachment/{name}"))
+        )
+    if name != "queued_command":
+        return Kind.CONTEXT, estimate_blocks(blocks), Attached(label_of(row.renderedRole), None)
+    digest = _digest(list(content_blocks(attachment.get("prompt"))))
+    return queued_speech(attachment).kind, estimate_blocks(blocks), Attached(label_of(row.renderedRole), digest)
 
 
-def decode(line: bytes) -> Item:
+def _queued(row: Json) -> _Decoded:
+    blocks = list(content_blocks(row.get("content")))
+    typed = bool(blocks) and speech(blocks).kind == Kind.USER
+    directs = typed and not re.match(r"/[\w:-]+(\s|$)", blocks[0].text)
+    fact = Queued(label_of(row.get("operation")), _digest(blocks) if blocks else None, typed, directs)
+    return (Kind.USER, estimate_blocks(blocks), fact) if directs else (Kind.LOG, 0, fact)
+
+
+def _other(name: str, line: bytes) -> _Decoded:
+    match name:
+        case "compact_boundary":
+            return Kind.LOG, 0, _boundary(parse_object(line))
+        case "microcompact_boundary":
+            meta = as_object(parse_object(line).get("microcompactMetadata"))
+            return Kind.LOG, 0, Cleared(_labels(meta.get("compactedToolIds")), count_of(meta.get("tokensSaved")))
+        case "queue-operation":
+            return _queued(parse_object(line))
+        case "api-request" | "api-request-shape":
+            return Kind.LOG, 0, _shape(parse_object(line))
+        case "custom-title" | "ai-title":
+            return Kind.LOG, 0, name
+        case _:
+            return (Kind.LOG, 0, None) if name in BOOKKEEPING else (Kind.UNKNOWN, 0, UnknownRow(label_of(name)))
+
+
+def decode(line: bytes) -> Item | list[Item]:
     row = parse(line, _rows)
-    kind, tokens, what = _item(row, line)
+    unknown: list[str] = []
+    blocks: list[Block] = []
+    if row.type == "assistant":
+        content = list(content_blocks(row.message["content"], unknown))
+        kind, tokens, what = Kind.ASSISTANT, estimate_blocks(content), _reply(row, content)
+    elif row.type == "user":
+        blocks = list(content_blocks(row.message["content"], unknown))
+        (kind, what), tokens = _user(row, blocks), estimate_blocks(blocks)
+    elif row.type == "attachment":
+        blocks = attachment_blocks(as_object(row.attachment), row.rendered)
+        kind, tokens, what = _attachment(row, blocks)
+    elif row.subtype == "local_command":
+        content = list(content_blocks(as_text(row.content)))
+        said = speech(content)
+        said = said if said.sign in ("local", "output") else Speech(Kind.CONTEXT)
+        kind, tokens, what = said.kind, estimate_blocks(content), _said(said, content)
+    else:
+        kind, tokens, what = _other(row.subtype or row.type if row.type == "system" else row.type, line)
     if not row.uuid and what is None:
         return -1, kind, tokens, None
-    return -1, kind, tokens, Node(row.uuid or "", row.parentUuid or "", bool(row.isSidechain), what)
-
-
-def message(row: Json) -> Message:
-    event, body = as_text(row.get("type")), as_object(row.get("message"))
-    if event == "attachment" and (blocks := _rendered(row.get("rendered"))):
-        return Message(blocks, event)
-    if event not in ("user", "assistant"):
-        title = as_text(row.get("customTitle") or row.get("aiTitle"))
-        return bookkeeping(row, row.get("subtype") or event, {"title": [title]})
-    blocks, results = list(_content(body.get("content"))), _results(body)
-    todos = [todo for block in blocks if block.tool == "TodoWrite" for todo in as_objects(block.arguments.get("todos"))]
-    listed = [Todo(as_text(todo.get("content")), as_text(todo.get("status"))) for todo in todos]
-    answers = [as_text(result.get("tool_use_id")) for result in results]
-    return Message(blocks, event, answers, any(result.get("is_error") for result in results), todos=listed)
+    flags = bool(row.isSidechain), bool(row.forkedFrom), bool(row.copyOf)
+    item = -1, kind, tokens, Node(row.uuid or "", row.parentUuid or "", *flags, what, unknown)
+    if blocks and spill_in(blocks):
+        return [item, (-1, Kind.RESULT if kind == Kind.RESULT else Kind.CONTEXT, 0, "spill")]
+    return item
