@@ -123,8 +123,9 @@ class Session(Struct):
 
     def voice(self, row: int) -> Voice:
         kind, at = self.table.kind[row], bisect_left(self.orders, row)
-        answers_for_user = kind == Kind.RESULT and at < len(self.orders) and self.orders[at] == row
-        return "user" if answers_for_user else _VOICES.get(kind, "host")
+        # An answer, an approved plan or a skill is the user's word, whatever kind of row holds it.
+        for_user = kind != Kind.DELEGATOR and at < len(self.orders) and self.orders[at] == row
+        return "user" if for_user else _VOICES.get(kind, "host")
 
     def on_branch(self, rows: Sequence[int], at: int | None = None) -> Iterator[int]:
         """Newest first, those of these ascending rows that lead to row `at`, by default the last."""

@@ -89,6 +89,7 @@ def test_an_active_goal_stays_active_and_is_not_started(codex):
         client.call("thread/resume", threadId=thread)
         until(lambda: len(codex.model.seen()) > 1)
     assert "THE-GOAL" in codex.model.last.text and "THE-SUMMARY" in codex.model.last.text
+    assert "/goal THE-GOAL" in ctxtop("handoff", thread, "--dry-run").out
 
 
 @pytest.mark.parametrize("refused", [False, True])

@@ -46,7 +46,9 @@ def test_every_order_has_its_clean_words(home):
     made.user("Implement the plan.")
     for status in ("active", "paused"):
         made.add("event_msg", type="thread_goal_updated", goal={"objective": "Ship it.", "status": status})
-    assert orders(open_log(made.write(home))) == [
+        made.item(type="function_call_output", name="goal_objective", output="Ship it.")
+    log = open_log(made.write(home))
+    assert orders(log) == [
         ("message", "Plan it."),
         ("skill", "Sort the imports."),
         ("answer", "Which store? → SQLite"),
@@ -55,6 +57,10 @@ def test_every_order_has_its_clean_words(home):
         ("message", "Implement the plan."),
         ("command", "/goal Ship it."),
     ]
+    assert {log.session.voice(row) for row in log.session.orders} == {"user"}
+    assert found("Ship it", log.path) == [("context", "visible")] * 2
+    handoff = ctxtop("handoff", log.path, "--dry-run").out
+    assert "/goal Ship it." in handoff and "One table." in handoff and "delegator" not in handoff
 
 
 def test_nothing_else_is_an_order(home):
@@ -66,6 +72,7 @@ def test_nothing_else_is_an_order(home):
     call(made, "request_user_input", {}, '{"answers":{}}')
     call(made, "create_goal", {"objective": "Delete it."})
     made.add("event_msg", type="thread_goal_updated", goal={"objective": "Delete it."})
+    made.item(type="function_call_output", name="goal_objective", output="Delete it.")
     made.item(type="agent_message", author="/root/a", recipient="/root", content=[{"text": "A report."}])
     path = made.write(home)
     assert orders(open_log(path)) == [] and found("A report", path) == [("context", "visible")]
@@ -190,7 +197,7 @@ def test_how_a_turn_stands(home):
     made.add("event_msg", type="task_complete", error={"message": "Out of room."})
     assert state() == "failed"
     status = ctxtop_json("status", path := made.write(home))
-    assert (status["meter"]["used"], status["anchors"]) == (made.window, [])
+    assert (status["meter"]["used"], status["anchors"], status["warnings"]) == (made.window, [], [])
     assert found("Out of room", path) == [("context", "log-only")]
 
 

@@ -47,7 +47,8 @@ class Counter(Struct):
     def _step(self, fold: Fold, row: int, fact: Answered) -> None:
         """The step stands at its reply: results that are logged before the count were not in the request."""
         session = fold.session
-        if not session.table.seq[0] and len(session.windows) == 1:  # else the log lacks some of what was sent
+        # A log that starts late, or names no model, lacks some of what was sent; that is not to be taken for tools.
+        if not session.table.seq[0] and len(session.windows) == 1 and session.limits_at(row).model:
             fold.infer_overhead(row, fact.usage.prompt)
         last_reading = session.readings.rows[-1] if session.readings.rows else -1
         fold.step(self.reply if self.reply and self.reply > last_reading else row, fact.usage, fact.total)

@@ -7,7 +7,20 @@ from msgspec import Struct
 from ...model.steps import Usage
 
 Sign = Literal[
-    "", "edit", "todos", "new context", "goal", "question", "answer", "plan", "approval", "skill", "reminder", "prompt"
+    "",
+    "edit",
+    "todos",
+    "new context",
+    "goal set",
+    "goal ended",
+    "objective",
+    "question",
+    "answer",
+    "plan",
+    "approval",
+    "skill",
+    "reminder",
+    "prompt",
 ]
 
 
@@ -21,6 +34,8 @@ class Said(Struct, gc=False):
     call_id: str
     unknown: str
     """The name of its type, if that is not known."""
+    digest: str
+    """Of a goal's objective."""
 
 
 class Answered(Struct, gc=False):
@@ -77,12 +92,6 @@ class Model(Struct):
     name: str
     provider: str = ""
     for_turn: bool = True
-
-
-class Goal(Struct):
-    """The thread's goal was set, or its state changed."""
-
-    key: str
 
 
 class Named(Struct):

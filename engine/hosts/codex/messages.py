@@ -93,10 +93,6 @@ def error_of(payload: Json) -> str:
     return as_text((payload if payload.get("type") == "error" else as_object(payload.get("error"))).get("message"))
 
 
-def objective_of(payload: Json) -> str:
-    return as_text(as_object(payload.get("goal")).get("objective"))
-
-
 def message(row: Json, part: int) -> Message:
     kind, payload = as_text(row.get("type")), as_object(row.get("payload"))
     event, time = as_text(payload.get("type")), time_of(row.get("timestamp")) / 1000 or None
@@ -112,7 +108,5 @@ def message(row: Json, part: int) -> Message:
         return bookkeeping({key: value for key, value in payload.items() if "history" not in key}, kind)
     if event in ("task_complete", "error") and (error := error_of(payload)):
         return Message([text_block(error)], event, failed=True, time=time)
-    if event == voice.GOAL_EVENT:
-        return Message([text_block(objective_of(payload))], event, time=time)
     values = {"title": [as_text(payload.get("thread_name"))]} if event == "thread_name_updated" else None
     return bookkeeping(payload or row, event or kind, values)

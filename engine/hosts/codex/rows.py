@@ -14,15 +14,16 @@ from ...model.tokens import estimate, estimate_blocks
 from ...reading.reader import Count, UnknownRow, count_of, label_of, time_of
 from ...storage.scan import Item, parse, parse_object
 from . import tools, voice
-from .facts import Answered, Compacted, Counted, Ended, Goal, Meta, Model, Named, RolledBack, Said, Sign, Started
-from .messages import blocks_of, error_of, objective_of
+from .facts import Answered, Compacted, Counted, Ended, Meta, Model, Named, RolledBack, Said, Sign, Started
+from .messages import blocks_of, error_of
 from .row_types import BOOKKEEPING_ITEMS, SUMMARY_ITEMS, unknown_name
 
 _HEAD = 120
 _CALL_SIGNS: dict[str, Sign] = {
     "update_plan": "todos",
     "new_context": "new context",
-    "create_goal": "goal",
+    "create_goal": "goal set",
+    "update_goal": "goal ended",
     "request_user_input": "question",
 }
 
@@ -70,9 +71,17 @@ def _message_sign(kind: int, labels: list[str], text: str) -> Sign:
         return "plan" if voice.proposed_plan(text) else ""
     if kind == Kind.USER:
         return "approval" if text == voice.APPROVAL else ""
+    if kind == Kind.CONTEXT and voice.objective_in(text):
+        return "objective"
     if kind == Kind.CONTEXT:
         return "skill" if text.startswith("<skill>") and labels != ["unknown"] else ""
     return "prompt" if kind == Kind.SYSTEM else "reminder" if "token_budget.reminder" in labels else ""
+
+
+def _call_sign(call: Block) -> Sign:
+    names = tools.called_in(call.text) if call.tool == "exec" else [call.tool]
+    sign = next((_CALL_SIGNS[name] for name in names if name in _CALL_SIGNS), "")
+    return "" if call.tool == "exec" and sign in ("todos", "question") else sign  # their arguments cannot be read
 
 
 def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int, Sign]:
@@ -82,10 +91,10 @@ def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int
         return kind, _message_sign(kind, labels, text)
     if name.endswith("_output"):
         if "call_id" not in item:  # Codex passes some of its own text as the result of no call
-            return Kind.CONTEXT, ""
+            return Kind.CONTEXT, "objective" if item.get("name") == "goal_objective" else ""
         return Kind.RESULT, "answer" if text.startswith('{"answers"') and voice.answers_in(text) else ""
     if name.endswith("_call"):
-        return Kind.ASSISTANT, "edit" if tools.edits(blocks[0]) else _CALL_SIGNS.get(blocks[0].tool, "")
+        return Kind.ASSISTANT, "edit" if tools.edits(blocks[0]) else _call_sign(blocks[0])
     if name == "agent_message":
         return voice.agent_message_kind(item, text), ""
     return Kind.SUMMARY if name in SUMMARY_ITEMS else Kind.SYSTEM if name == "additional_tools" else Kind.ASSISTANT, ""
@@ -102,7 +111,8 @@ def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]
     if not key or kind in ORDER_KINDS:  # a request that a compaction cuts short keeps its id
         key += xxh3_64_hexdigest(utf8(f"{name}{item.get('role')}{text}"))
     call_id = label_of(item.get("call_id")) if sign or kind == Kind.RESULT else ""
-    return seq, kind, estimate_blocks(blocks), Said(key, sign, call_id, label_of(unknown))
+    digest = xxh3_64_hexdigest(utf8(voice.objective_in(text) or text)) if sign == "objective" else ""
+    return seq, kind, estimate_blocks(blocks), Said(key, sign, call_id, label_of(unknown), digest)
 
 
 def _compacted(seq: int, payload: Json) -> list[Item]:
@@ -167,8 +177,6 @@ def _event(seq: int, event: str, line: bytes) -> Item:
         case "thread_settings_applied":
             settings = as_object(_payload(line).get("thread_settings"))
             fact = Model(label_of(settings.get("model")), label_of(settings.get("model_provider_id")), for_turn=False)
-        case voice.GOAL_EVENT if objective := objective_of(_payload(line)):
-            return seq, Kind.USER, estimate(objective), Goal(xxh3_64_hexdigest(utf8(objective)))
         case "thread_name_updated":
             fact = Named()
         case "thread_rolled_back":

@@ -98,9 +98,13 @@ def _js_text(literal: str) -> str:
     return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), literal[1:-1])
 
 
+def called_in(script: str) -> list[str]:
+    return _JS_TOOL.findall(script)
+
+
 def _script(source: str) -> Intent:
     """In code mode the model calls its tools from JavaScript. Only arguments that are written out can be told."""
-    names = _JS_TOOL.findall(source)
+    names = called_in(source)
     if "apply_patch" in names:
         patches = [_js_text(text) for text in _JS_STRING.findall(source) if _PATCH_OPENING in text]
         if (patch := _patch("\n".join(patches))).changes:

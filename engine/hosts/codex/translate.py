@@ -10,7 +10,7 @@ from ...model.fold import Fold
 from ...model.table import ORDER_KINDS, Fate, Kind
 from ...reading.reader import Translator
 from .counting import Counter
-from .facts import Answered, Compacted, Counted, Ended, Goal, Meta, Model, Named, RolledBack, Said, Started
+from .facts import Answered, Compacted, Counted, Ended, Meta, Model, Named, RolledBack, Said, Started
 
 _TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _ANCHOR_KINDS = {"text": "summary", "encrypted": "server", "missing": "server", "none": "reset"}
@@ -34,7 +34,6 @@ class _Turn(Struct):
     """It has got past the compaction that can open it."""
     question: str = ""
     """The call that waits for the user."""
-    sets_goal: bool = False
 
 
 class CodexTranslator(Translator):
@@ -47,6 +46,8 @@ class CodexTranslator(Translator):
     plan: int | None = None
     """The latest plan that was proposed and not yet approved."""
     goal: str = ""
+    own_goal: bool = False
+    """The agent has set itself a goal, which is no order when it is given back."""
 
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
         match fact:
@@ -69,8 +70,6 @@ class CodexTranslator(Translator):
                     self.turn.trigger, self.turn.underway = "auto", True
             case Meta():
                 self._meta(fold, row, fact)
-            case Goal(key):
-                self._goal(fold, row, key)
             case Named():
                 fold.holds(row, "name")
             case RolledBack(turns):
@@ -112,20 +111,12 @@ class CodexTranslator(Translator):
             fold.turn(row, "interrupted" if fact.interrupted else "finished")
         self.turn = _Turn(row)
 
-    def _goal(self, fold: Fold, row: int, key: str) -> None:
-        if key == self.goal or self.turn.sets_goal:
-            fold.recast(row, Kind.LOG)
-        else:
-            fold.unsent(row)
-            fold.order(row)
-        self.goal, self.turn.sets_goal = key, False
-
     def _roll_back(self, fold: Fold, row: int, turns: int) -> None:
         session = fold.session
         requests = [
             order
             for order in session.orders
-            if session.table.kind[order] in ORDER_KINDS and session.fate[order] not in (Fate.ABANDONED, Fate.UNSENT)
+            if session.table.kind[order] in ORDER_KINDS and session.fate[order] != Fate.ABANDONED
         ]
         if turns and requests:
             fold.rewind(row, requests[-min(turns, len(requests))] - 1)
@@ -162,8 +153,12 @@ class CodexTranslator(Translator):
                 fold.holds(row, "todos")
             case "new context":
                 self.turn.trigger = "model"
-            case "goal":
-                self.turn.sets_goal = True
+            case "goal set" | "goal ended":
+                self.own_goal = fact.sign == "goal set"
+            case "objective" if fact.digest != self.goal:
+                if not self.own_goal:
+                    fold.order(row)
+                self.goal, self.own_goal = fact.digest, False
             case "question":
                 self.turn.question = fact.call_id
                 fold.turn(row, "waiting")

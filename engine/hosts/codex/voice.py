@@ -9,7 +9,6 @@ import re
 from ...model.message import Block, Json, Message, Order, as_object, as_objects, as_text
 from ...model.table import Kind
 
-GOAL_EVENT = "thread_goal_updated"
 APPROVAL = "Implement the plan."
 """What Codex sends when the user accepts a proposed plan."""
 
@@ -73,6 +72,13 @@ def proposed_plan(text: str) -> str:
     return _inside("proposed_plan", text)
 
 
+def objective_in(text: str) -> str:
+    """Older versions give the model its goal inside their own prompt to carry on."""
+    if not text.startswith(("<codex_internal_context", "<goal_context")):
+        return ""
+    return _inside("objective", text) or _inside("untrusted_objective", text)
+
+
 def answers_in(output: str) -> dict[str, str]:
     """Question id -> what the user chose or wrote, from the result of `request_user_input`."""
     try:
@@ -99,8 +105,8 @@ def order(message: Message, call: Block | None) -> Order:
     text = message.text
     if message.answers:
         return _answer(text, call)
-    if message.event == GOAL_EVENT:
-        return Order("command", f"/goal {text}")
+    if objective := text if message.event == "function_call_output" else objective_in(text):
+        return Order("command", f"/goal {objective}")
     if message.event == "agent_message":
         return Order("message", _ENVELOPE.sub("", text))
     if plan := message.values.get("plan"):
