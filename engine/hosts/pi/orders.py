@@ -29,7 +29,7 @@ def _is_plan(body: Json) -> bool:
     if body.get("role") != "developer":
         return False
     content = body.get("content")
-    opening = content if isinstance(content, str) else next(iter(as_objects(content)), {}).get("text")
+    opening = content if isinstance(content, str) else next(iter(as_objects(content)), Json()).get("text")
     return as_text(opening).startswith(_PLAN_APPROVED)
 
 

@@ -63,7 +63,7 @@ def _number(value: object) -> float | None:
 
 
 def _entry(models: Iterable[Json], limits: Limits) -> Json:
-    return next((model for model in models if model.get("id") == limits.model), {})
+    return next((model for model in models if model.get("id") == limits.model), Json())
 
 
 def _window(model: Json, source: str) -> Setting | None:
