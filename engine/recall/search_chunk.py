@@ -49,19 +49,21 @@ def _matches(
     source: Source, prefilter: Prefilter, reader: "Reader", path: Path, query: Query, offset: int, stop: int
 ) -> Iterator[Match]:
     from ..model.table import Kind
-    from ..storage.scan import BAD_ROW, parse_object, rows_in
+    from ..storage.scan import BAD_ROW, parse_object, readable, rows_in
 
     for found in source.lines(offset, stop):
         if not isinstance(found, Lines) or not any(map(prefilter.passes, found.pieces)):
             continue
         for frame, start, line in zip(*rows_in(found), strict=True):
-            with suppress(*BAD_ROW):
-                decoded = reader.decode(line) if prefilter.passes(line) else None
-                for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
-                    if item[1] not in (Kind.LOG, Kind.STREAM):
-                        text = reader.message(parse_object(line), part, path).text
-                        if span := next(query.spans(text), None):
-                            yield frame, start, part, *_excerpt(text, span)
+            for at, row, decoded in readable(line, reader.decode) if prefilter.passes(line) else ():
+                if source.offset(frame, start + at) >= stop:  # it shares its line, and the next chunk begins with it
+                    break
+                with suppress(*BAD_ROW):
+                    for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
+                        if item[1] not in (Kind.LOG, Kind.STREAM):
+                            text = reader.message(parse_object(row), part, path).text
+                            if span := next(query.spans(text), None):
+                                yield frame, start + at, part, *_excerpt(text, span)
 
 
 @lru_cache(maxsize=8)

@@ -3,7 +3,9 @@
 import json
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BytesIO
+from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -14,6 +16,7 @@ from ..model.errors import BadInput
 from ..model.message import Json
 from ..model.session import Problem
 from ..model.table import Kind, Table
+from . import glued
 from .limits import JUNK_ROWS
 from .source import Gap, Lines, Source
 
@@ -80,6 +83,9 @@ class Rows(NamedTuple):
     lines: list[bytes]
     """Each with its newline, which is added if the file lacks it."""
 
+    def between(self, first: int, stop: int) -> "Rows":
+        return Rows(self.frames[first:stop], self.starts[first:stop], self.lines[first:stop])
+
 
 def rows_in(found: Lines) -> Rows:
     rows = frames, starts, lines = Rows([], [], [])
@@ -95,25 +101,82 @@ def rows_in(found: Lines) -> Rows:
     return rows
 
 
+def _is_json(piece: bytes) -> bool:
+    try:
+        parse_object(piece)
+    except BAD_ROW:
+        return False
+    return True
+
+
+def _unglue(line: bytes, decode: Decode) -> list[tuple[int, bytes]]:
+    """(offset, line) for each row or torn row in a line that `decode` refused."""
+
+    def is_known_row(piece: bytes) -> bool:
+        try:
+            decoded = decode(piece + b"\n")
+        except BAD_ROW:
+            return False
+        return bool(decoded) and (isinstance(decoded, list) or _kind_of(decoded) != Kind.UNKNOWN)
+
+    spans = glued.split(line, _is_json, is_known_row)
+    return [(start, line[start:end] + b"\n") for start, end in spans] if len(spans) > 1 else [(0, line)]
+
+
+def readable(line: bytes, decode: Decode) -> Iterator[tuple[int, bytes, Decoded]]:
+    """(offset, line, items) for each whole row in a line, just as a scan finds them."""
+    try:
+        yield 0, line, decode(line)
+    except BAD_ROW:
+        for offset, piece in _unglue(line, decode):
+            with suppress(*BAD_ROW):
+                yield offset, piece, decode(piece)
+
+
+def _damaged(decoded: Decoded) -> bool:
+    return isinstance(decoded, tuple) and decoded[1] == Kind.DAMAGED
+
+
 class _Decoding:
     """Decodes the rows of one chunk, and refuses it if too many are junk."""
 
     def __init__(self, decode: Decode) -> None:
         self._decode, self._junk = decode, 0
 
-    def all(self, lines: list[bytes]) -> list[Decoded]:
+    def _count_junk(self, rows: int) -> None:
+        self._junk += rows
+        if self._junk > JUNK_ROWS:
+            raise BadInput(f"more than {JUNK_ROWS:,} rows close together are blank or unreadable") from None
+
+    def _all(self, lines: list[bytes]) -> list[Decoded]:
         decoded: list[Decoded] = []
         remaining = map(self._decode, lines)
         while len(decoded) < len(lines):
             try:
                 decoded.extend(remaining)  # it keeps what came before an error
             except BAD_ROW as error:
-                self._junk += 1
-                if self._junk > JUNK_ROWS:
-                    raise BadInput(f"more than {JUNK_ROWS:,} rows close together are blank or unreadable") from None
+                self._count_junk(1)
                 blank = lines[len(decoded)].isspace()
                 decoded.append(None if blank else (-1, Kind.DAMAGED, 0, Unreadable(_why(error))))
         return decoded
+
+    def add(self, batch: Batch, rows: Rows) -> None:
+        junk, decoded, done = self._junk, self._all(rows.lines), 0
+        for at in () if self._junk == junk else compress(range(len(decoded)), map(_damaged, decoded)):
+            if len(pieces := _unglue(rows.lines[at], self._decode)) > 1:
+                _add(batch, rows.between(done, at), decoded[done:at])
+                self._add_pieces(batch, rows.frames[at], rows.starts[at], pieces)
+                done = at + 1
+        _add(batch, rows.between(done, len(decoded)) if done else rows, decoded[done:])
+
+    def _add_pieces(self, batch: Batch, frame: int, start: int, pieces: list[tuple[int, bytes]]) -> None:
+        self._count_junk(len(pieces))
+        rows = Rows([frame] * len(pieces), [start + offset for offset, _ in pieces], [line for _, line in pieces])
+        decoded = self._all(rows.lines)
+        if not any(map(_damaged, decoded)):  # a torn row is listed by itself
+            place = f"byte {frame or start}"
+            batch.problems.append(Problem(place, f"{len(pieces)} rows share one line; each was read", len(batch.rows)))
+        _add(batch, rows, decoded)
 
 
 def _itemise(rows: Rows, decoded: list[Decoded]) -> list[_Placed]:
@@ -155,8 +218,7 @@ def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) 
         if isinstance(found, Gap):
             batch.problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason, len(batch.rows)))
             continue
-        rows = rows_in(found)
-        _add(batch, rows, decoding.all(rows.lines))
+        decoding.add(batch, rows_in(found))
         if len(batch.rows) >= _BATCH_ROWS:
             yield batch
             batch = Batch(batch.end, batch.end)
