@@ -1,13 +1,49 @@
 """Token counts of our own: tiktoken once its vocabulary has loaded, an estimate until then."""
 
+import os
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from ..model.message import Message
 from ..model.tokens import IMAGE_TOKENS, estimate
+from ..storage import cache
+from ..storage.limits import MIB
+from ..storage.private import private_dir, write_private
 
 _SLICE = 4096  # byte-pair encoding is slow on one very long word
 _MOST_COUNTED = 1 << 20
+_URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
+_SHA256 = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
+_SECONDS, _MOST_BYTES = 30, 4 * MIB
+_FOLDER_VARIABLE = "TIKTOKEN_CACHE_DIR"
+
+
+def _download() -> bytes:
+    from urllib.request import urlopen
+
+    deadline, data = time.monotonic() + _SECONDS, bytearray()
+    with urlopen(_URL, timeout=_SECONDS) as response:
+        while len(data) <= _MOST_BYTES and time.monotonic() < deadline and (piece := response.read1(MIB)):
+            data += piece
+    return bytes(data)
+
+
+def vocabulary_folder() -> Path:
+    """Where the vocabulary lies under tiktoken's name for it. We fetch it, because tiktoken would wait for ever."""
+    from hashlib import sha1, sha256
+
+    name = sha1(_URL.encode(), usedforsecurity=False).hexdigest()
+    for folder in (Path(os.environ.get(_FOLDER_VARIABLE) or cache.folder()), cache.folder()):
+        with suppress(OSError):
+            if sha256((folder / name).read_bytes()).hexdigest() == _SHA256:
+                return folder
+    if sha256(data := _download()).hexdigest() != _SHA256:
+        raise ValueError("the download is not the vocabulary")
+    write_private(private_dir(cache.folder()) / name, data)
+    return cache.folder()
 
 
 class Tokenizer:
@@ -30,14 +66,15 @@ class Tokenizer:
         self._loader.join(wait)
 
     def _load(self) -> None:
+        from http.client import HTTPException
+
         import tiktoken
 
-        bundled = "cl100k_base_offline"
-        try:
-            encoding = tiktoken.get_encoding(bundled if bundled in tiktoken.list_encoding_names() else "cl100k_base")
-        except (OSError, ValueError):
-            return
-        self._encode = encoding.encode_ordinary
+        name = "cl100k_base_offline"
+        with suppress(OSError, ValueError, HTTPException):
+            if name not in tiktoken.list_encoding_names():
+                name, os.environ[_FOLDER_VARIABLE] = "cl100k_base", str(vocabulary_folder())
+            self._encode = tiktoken.get_encoding(name).encode_ordinary
 
     def count(self, text: str) -> int:
         if self._encode is None:
