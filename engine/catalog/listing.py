@@ -1,7 +1,8 @@
 """Finding sessions, and a summary of each."""
 
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,9 +14,14 @@ from ..model.session import Header
 from ..reading.actions import title_of
 from ..reading.identify import identify, open_source
 from ..reading.log import Log
+from ..reading.reader import Reader
 from ..storage import cache
 from ..storage.fingerprint import Signature, signature
+from ..storage.limits import MIB
 from .registry import HOSTS, READERS, channel_of, open_log, open_session
+
+_RECENT = 10
+_QUICK_BYTES = 16 * MIB
 
 
 class SessionSummary(Struct, frozen=True):
@@ -36,6 +42,8 @@ class SessionSummary(Struct, frozen=True):
     number: int | None = None
     error: str = ""
     depth: int = 0
+    unknown: dict[str, int] = {}
+    """A type of row that its reader does not know -> how many there are."""
 
     @property
     def path(self) -> Path:
@@ -60,8 +68,30 @@ def searched_folders() -> list[Path]:
     return list(dict.fromkeys(root for reader in READERS for root in reader.roots()))
 
 
-def discover() -> list[Path]:
-    return list(dict.fromkeys(path for reader in READERS for path in reader.discover()))
+def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        failures.setdefault(os.fsdecode(error.filename or reader.title), error.strerror or str(error))
+
+    for root in reader.roots():
+        try:
+            os.scandir(root).close()  # a glob would pass over it in silence
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            note(error)
+    try:
+        yield from reader.discover()
+    except OSError as error:
+        note(error)
+
+
+def discover(warnings: list[str] | None = None) -> list[Path]:
+    """Every log that can be found. A folder that cannot be read adds a warning."""
+    failures: dict[str, str] = {}
+    paths = list(dict.fromkeys(path for reader in READERS for path in _discover(reader, failures)))
+    if warnings is not None:
+        warnings += (f"cannot look for sessions in {place}: {why}" for place, why in failures.items())
+    return paths
 
 
 def nest(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
@@ -96,18 +126,23 @@ class Catalog:
         self._identity = repr(("summaries", config_file.current(), override, searched_folders()))
         self._known = {summary.location: summary for summary in cache.load(self._identity, list[SessionSummary]) or []}
         self._open: dict[bytes, Log] = {}
-        self._unsaved = False
+        self._unsaved = self._swept = False
+        self.warnings: list[str] = []
+        """What the last survey could not look into."""
 
     def survey(self) -> list[SessionSummary]:
         """Every session, live ones first and then the newest, from headers and what is remembered."""
         found: dict[bytes, SessionSummary] = {}
-        for path in (*discover(), *self._also):
+        warnings: list[str] = []
+        for path in (*discover(warnings), *self._also):
             if summary := self._header(path, location := os.fsencode(path)):
                 found[location] = summary
         live: set[bytes] = set()
         for reader in READERS:
             live.update(map(os.fsencode, reader.live([g.path for g in found.values() if g.header.host == reader.name])))
-        self._known = found
+        if not self._swept or not self._known.keys() <= found.keys():
+            self._unsaved |= cache.sweep(found)
+        self._known, self._swept, self.warnings = found, True, warnings
         self._open = {location: log for location, log in self._open.items() if location in live}
         summaries = (replace(summary, live=location in live) for location, summary in found.items())
         return sorted(summaries, key=lambda summary: (not summary.live, -summary.modified))
@@ -115,23 +150,22 @@ class Catalog:
     def _header(self, path: Path, location: bytes) -> SessionSummary | None:
         try:
             seen, known = signature(path), self._known.get(location)
-            if known and known.seen == seen:
-                return known
-            self._unsaved = True
-            header = identify(open_source(path), READERS)[1]
-            return (
-                replace(known, seen=seen, header=header, measured=False)
-                if known
-                else SessionSummary(location, seen, header)
-            )
         except OSError:
             return None
-        except BadInput as error:
-            if str(error).startswith("not a session log"):
-                return None
-            return SessionSummary(
-                location, signature(path), Header("?", path.parent.name), measured=True, error=str(error)
-            )
+        if known and known.seen == seen and not known.error:
+            return known
+        try:
+            header = identify(open_source(path), READERS)[1]
+        except FileNotFoundError:
+            return None
+        except (OSError, BadInput) as error:
+            why = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+            unreadable = SessionSummary(location, seen, Header("?", path.parent.name), measured=True, error=why)
+            return None if why.startswith("not a session log") else unreadable
+        self._unsaved = True
+        if known and not known.error:
+            return replace(known, seen=seen, header=header, measured=False)
+        return SessionSummary(location, seen, header)
 
     def recheck(self, summary: SessionSummary) -> SessionSummary:
         """Cheaper than a survey: has this one log changed?"""
@@ -163,11 +197,25 @@ class Catalog:
             assumed=meter.scale.window_origin == "assumed",
             budget_percent=meter.budget_percent,
             number=len(session.windows),
+            unknown=session.unknown.copy(),
         )
         self._unsaved = True
         return measured
 
+    def unknown_rows(self) -> dict[str, Counter[str]]:
+        """By host, the types of row that are not known in its newest sessions. A large one is not read for this."""
+        by_host: dict[str, list[SessionSummary]] = {}
+        for summary in self.survey():
+            if summary.measured or summary.seen[1] <= _QUICK_BYTES:
+                by_host.setdefault(summary.header.host, []).append(summary)
+        counts = {
+            host: sum((Counter(self.measure(summary).unknown) for summary in summaries[:_RECENT]), Counter[str]())
+            for host, summaries in by_host.items()
+        }
+        return {host: found for host, found in counts.items() if found}
+
     def save(self) -> None:
         if self._unsaved:
-            cache.save(self._identity, list(self._known.values()))
+            summaries = list(self._known.values())
+            cache.save(self._identity, summaries, (summary.path for summary in summaries))
             self._unsaved = False

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 from ..control.config_file import ConfigFile
@@ -13,11 +14,38 @@ from .listing import Catalog, SessionSummary, discover
 from .registry import READERS
 
 
+def _working_folders() -> list[Path]:
+    """The current folder, and the shell's name for it if that goes through a link. None once it is deleted."""
+    try:
+        folder, shells = os.getcwd(), os.environ.get("PWD", "")
+    except OSError:
+        return []
+    return [Path(folder), *([Path(shells)] if os.path.isdir(shells) and os.path.samefile(shells, folder) else [])]
+
+
+def _project_folders(folder: Path) -> Iterator[Path]:
+    """It and those above it, as far as its repository's root. The home and the disk's root are no project."""
+    yield folder
+    home = os.path.realpath(os.path.expanduser("~"))
+    while not os.path.exists(folder / ".git") and os.path.realpath(folder) != home:
+        folder = folder.parent
+        if folder == folder.parent or os.path.realpath(folder) == home:
+            return
+        yield folder
+
+
 def here(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
-    """The sessions of the current folder, subagents aside."""
-    names = {os.path.normcase(name) for name in (os.getcwd(), os.environ.get("PWD", "")) if os.path.isdir(name)}
-    names = {name for name in names if os.path.samefile(name, ".")}
-    return [g for g in summaries if os.path.normcase(g.header.cwd) in names and not g.header.subagent]
+    """The sessions of the current folder, or else of the nearest above it in its project. Subagents are left out."""
+    own = [summary for summary in summaries if not summary.header.subagent]
+    for folders in zip_longest(*map(_project_folders, _working_folders())):
+        names = {os.path.normcase(folder) for folder in folders if folder}
+        if found := [summary for summary in own if os.path.normcase(summary.header.cwd) in names]:
+            return found
+    return []
+
+
+def _not_found(message: str, warnings: list[str]) -> NotFound:
+    return NotFound("; ".join([message, *warnings]))
 
 
 def _in_folder(folder: Path) -> Path:
@@ -37,7 +65,8 @@ def _headers(paths: Iterable[Path]) -> Iterator[tuple[Path, Header]]:
 
 
 def _by_id(prefix: str) -> Path:
-    paths = discover()
+    warnings: list[str] = []
+    paths = discover(warnings)
     # Hosts put the id in the path, so the other headers need reading only if that finds nothing.
     for candidates in ([path for path in paths if prefix in str(path)], paths):
         found = [(path, header.id) for path, header in _headers(candidates) if header.id.startswith(prefix)]
@@ -47,7 +76,7 @@ def _by_id(prefix: str) -> Path:
         if found:
             names = [str(path) if name == prefix else name for path, name in found[:5]]
             raise BadInput(f"{prefix!r} fits {len(found)} sessions: {', '.join(names)}")
-    raise NotFound(f"no session or file called {prefix!r}; `ctxtop list` shows the sessions")
+    raise _not_found(f"no session or file called {prefix!r}; `ctxtop list` shows the sessions", warnings)
 
 
 def resolve(name: str | None, config_file: ConfigFile) -> Path:
@@ -57,7 +86,8 @@ def resolve(name: str | None, config_file: ConfigFile) -> Path:
         sessions = here(catalog.survey())
         catalog.save()
         if not sessions:
-            raise NotFound(f"no session has worked in {os.getcwd()}; name one, or see `ctxtop list`")
+            place = next(iter(_working_folders()), "the current folder, which has been deleted")
+            raise _not_found(f"no session has worked in {place}; name one, or see `ctxtop list`", catalog.warnings)
         return max(sessions, key=lambda summary: summary.modified).path
     path = Path(os.path.expanduser(name))
     try:

@@ -142,7 +142,7 @@ class Log:
         if self._intact and self._uncached >= CACHE_FROM:
             with suppress(UnicodeError, OverflowError):
                 translator = Raw(cache.encode(self._translator))
-                cache.save(self._identity(), _Index(self._fingerprints, self.session, translator))
+                cache.save(self._identity(), _Index(self._fingerprints, self.session, translator), [self.source.path])
             self._uncached = 0
 
     def _read_on(self, progress: Progress | None) -> None:

@@ -41,7 +41,8 @@ class ZipMember(NamedTuple):
 
     def read(self, frame: int, start: int, size: int) -> bytes:
         stat = self.path.stat()
-        return read_within(repr((self, stat.st_size, stat.st_ctime_ns)), lambda: self.sweep(0, 0), start, size)
+        identity = repr((self, stat.st_size, stat.st_ctime_ns))
+        return read_within(self.path, identity, lambda: self.sweep(0, 0), start, size)
 
     def sweep(self, first: int, stop: int) -> Iterator[bytes]:
         try:

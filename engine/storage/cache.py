@@ -1,6 +1,12 @@
-"""The cache folder. Everything in it is private, checksummed, and can be deleted at any time."""
+"""The cache folder. Everything in it is private, checksummed, and can be deleted at any time.
+
+An entry begins with the names of the logs that it was made from, so that it can go when they do.
+"""
 
 import os
+import struct
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from mmap import ACCESS_READ, mmap
@@ -16,6 +22,10 @@ from .private import private_dir, replacing
 
 MOST_BYTES = 1024 * MIB
 T = TypeVar("T")
+_LABEL = struct.Struct("<4sI")
+_MAGIC = b"\x51\x2a\x4d\x18"
+"""Version 1 of the label. zstd's tools skip a frame that begins so."""
+_DRAFT_SECONDS = 3600
 
 
 def folder() -> Path:
@@ -26,6 +36,34 @@ def folder() -> Path:
 
 def entry(identity: str, suffix: str) -> Path:
     return private_dir(folder()) / f"{xxh3_128_hexdigest(os.fsencode(identity))}.{suffix}"
+
+
+def label(logs: Iterable[Path]) -> bytes:
+    """What an entry begins with."""
+    names = b"\0".join(os.fsencode(log.absolute()) for log in logs)
+    return _LABEL.pack(_MAGIC, len(names)) + names
+
+
+def _outlived(path: Path, present: Collection[bytes]) -> bool:
+    if path.suffix == ".tmp":  # being written, unless its writer was killed
+        return time.time() - path.stat().st_mtime > _DRAFT_SECONDS
+    with path.open("rb") as file:
+        magic, size = _LABEL.unpack(file.read(_LABEL.size).ljust(_LABEL.size))
+        if magic != _MAGIC or size > path.stat().st_size:
+            return True
+        return not all(log in present or os.path.exists(log) for log in file.read(size).split(b"\0") if log)
+
+
+def sweep(present: Collection[bytes]) -> bool:
+    """Delete each entry that names a log which is gone, or has no label. True if there was one."""
+    swept = False
+    with suppress(OSError):
+        for path in folder().iterdir():
+            with suppress(OSError):
+                if path.suffix in (".index", ".pack", ".tmp") and _outlived(path, present):
+                    path.unlink()
+                    swept = True
+    return swept
 
 
 @cache
@@ -64,22 +102,23 @@ def decode(body: memoryview | msgspec.Raw, kind: type[T]) -> T:
 
 def load(identity: str, kind: type[T]) -> T | None:
     """Mapped, so that each column is copied once. That is safe because an entry is replaced, never written to."""
-    with suppress(OSError, ValueError, msgspec.DecodeError):
+    with suppress(OSError, ValueError, msgspec.DecodeError, struct.error):
         path = entry(identity, "index")
         with path.open("rb", buffering=0) as file:
             stored = memoryview(mmap(file.fileno(), 0, access=ACCESS_READ))
+        stored = stored[_LABEL.size + _LABEL.unpack_from(stored)[1] :]
         if bytes(stored[:8]) == _checksum(stored[8:]):
             os.utime(path)
             return decode(stored[8:], kind)
     return None
 
 
-def save(identity: str, value: object) -> None:
+def save(identity: str, value: object, logs: Iterable[Path] = ()) -> None:
     """Best effort: without a cache things are only slower."""
     with suppress(OSError, UnicodeError, OverflowError):
         path, body = entry(identity, "index"), encode(value)
         with replacing(path) as file:
-            file.write(_checksum(body))
+            file.write(label(logs) + _checksum(body))
             file.write(body)
         trim(keep=path)
 

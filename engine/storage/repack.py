@@ -49,9 +49,9 @@ def _compressed(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield from (future.result() for future in pending)
 
 
-def _build(path: Path, pieces: Iterable[bytes]) -> None:
-    offsets = Ints.of([0], "q")
+def _build(path: Path, log: Path, pieces: Iterable[bytes]) -> None:
     with replacing(path) as file:
+        offsets = Ints.of([file.write(cache.label([log]))], "q")
         for frame in _compressed(_even(pieces)):
             offsets.append(offsets[-1] + file.write(frame))
         file.write(offsets)
@@ -88,13 +88,13 @@ def _read_streamed(pieces: Iterable[bytes], start: int, size: int) -> bytes:
     return b"".join(wanted)
 
 
-def read_within(identity: str, stream: Callable[[], Iterator[bytes]], start: int, size: int) -> bytes:
+def read_within(log: Path, identity: str, stream: Callable[[], Iterator[bytes]], start: int, size: int) -> bytes:
     if start > _SHALLOW:
         with suppress(OSError):
             path = cache.entry(identity, "pack")
             with _building:
                 if not path.exists():
-                    _build(path, stream())
+                    _build(path, log, stream())
             try:
                 return _read_packed(path, start, size)
             except (OSError, ValueError, ZstdError):

@@ -214,7 +214,7 @@ class ZstdFile(NamedTuple):
             identity = repr((self.path, frame, end, view[frame : frame + 64], view[end - 64 : end]))
         from .repack import read_within
 
-        return read_within(identity, lambda: self._undamaged(frame, end), start, size)
+        return read_within(self.path, identity, lambda: self._undamaged(frame, end), start, size)
 
     def _undamaged(self, frame: int, end: int) -> Iterator[bytes]:
         try:
