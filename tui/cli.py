@@ -1,14 +1,13 @@
 """The `ctxtop` command."""
 
 import gc
-import os
 import sys
 
 import click
 
-from ..engine.model.errors import CtxtopError
+from ..engine.model.errors import BadInput, CtxtopError
 from .commands import app, control, lost, plugin, reading, sessions
-from .commands.common import warn
+from .commands.common import discard_output, warn
 
 
 class _AppByDefault(click.Group):
@@ -41,7 +40,7 @@ def cli() -> None:
     """top for a coding agent's context window.
 
     SESSION is a log file, a session folder, an export zip, or an id or its prefix. A command that only
-    reads takes the newest session of the current folder if none is named.
+    reads takes the newest session of the current folder, or of its project, if none is named.
 
     Exit status: 0 done, 1 nothing found or refused, 2 wrong usage or unreadable input.
     """
@@ -50,12 +49,13 @@ def cli() -> None:
 def main() -> None:
     gc.set_threshold(200_000, 20, 50)  # start-up makes many objects and no garbage
     try:
-        try:
-            cli(prog_name="ctxtop")
-        finally:
-            sys.stdout.flush()
+        if not sys.stdout:
+            raise BadInput("cannot write the output: it is closed")
+        cli(prog_name="ctxtop")
     except CtxtopError as error:
         warn(str(error))
         sys.exit(error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        discard_output()
+        warn(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        sys.exit(BadInput.exit_status)

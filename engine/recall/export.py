@@ -22,7 +22,8 @@ def heading(log: Log, row: int) -> str:
     kind = one_line(log.message(row).event, 40) if session.fate[row] == Fate.LOG_ONLY else session.role(row)
     original = session.original(row)
     shortened = f" · shortened from #{session.name(original)}" if original != row else ""
-    return f"#{session.name(row)} {kind} · {session.describe(row)}{shortened}"
+    inherited = " · inherited" if row < session.inherited else ""
+    return f"#{session.name(row)} {kind} · {session.describe(row)}{shortened}{inherited}"
 
 
 def item_json(session: Session, row: int) -> Json:
@@ -35,6 +36,7 @@ def item_json(session: Session, row: int) -> Json:
         "role": session.role(row),
         "voice": session.voice(row),
         **state,
+        "inherited": row < session.inherited,
     }
 
 

@@ -49,7 +49,7 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
 
 
 @click.command()
-@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Keep the log, in this new DSH home.")
+@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Keep the log, in this new home folder.")
 def demo(keep: Path | None = None) -> None:
     """Open the app on a scripted agent. Needs no DSH, key or network."""
     from tempfile import TemporaryDirectory

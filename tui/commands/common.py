@@ -1,14 +1,18 @@
 """Options, opening a session, and output that is inert on a terminal and exact in a pipe."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
+from ...engine.model.errors import BadInput
 from ...engine.model.text import inert, to_json, utf8
 
 if TYPE_CHECKING:
+    from ...engine.catalog.listing import Catalog, SessionSummary
     from ...engine.control.config_file import ConfigFile
     from ...engine.control.open_session import OpenSession
 
@@ -19,9 +23,36 @@ window_option = click.option(
 )
 
 
+class _Output:
+    """Standard output, and what becomes of a command when it cannot be written."""
+
+    def __init__(self) -> None:
+        self._reader_left = False
+
+    def write(self, data: bytes, flush: bool = True) -> None:
+        if self._reader_left:  # as `head` does; a command that had no more to say ends with its own status
+            sys.exit(0)
+        try:
+            sys.stdout.buffer.write(data)
+            if flush:
+                sys.stdout.flush()
+        except OSError as error:
+            discard_output()
+            if not isinstance(error, BrokenPipeError):
+                raise BadInput(f"cannot write the output: {error.strerror}") from None
+            self._reader_left = True
+
+
+write = _Output().write
+
+
+def discard_output() -> None:
+    """Else Python would try once more, as it exits, to write what is left."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(text: str, end: str = "\n") -> None:
-    sys.stdout.buffer.write(utf8((inert(text) if sys.stdout.isatty() else text) + end))
-    sys.stdout.buffer.flush()
+    write(utf8((inert(text) if sys.stdout.isatty() else text) + end))
 
 
 def say_json(value: object) -> None:
@@ -30,7 +61,8 @@ def say_json(value: object) -> None:
 
 def tell(text: str) -> None:
     """For the person, on stderr, so that stdout carries only data."""
-    click.echo(utf8(inert(text)), err=True)
+    with suppress(OSError):
+        click.echo(utf8(inert(text)), err=True)
 
 
 def warn(text: str) -> None:
@@ -50,6 +82,13 @@ def load_config() -> "ConfigFile":
     if config_file.error:
         warn(f"{config_file.error}; using the last good config")
     return config_file
+
+
+def survey(catalog: "Catalog") -> "list[SessionSummary]":
+    summaries = catalog.survey()
+    for warning in catalog.warnings:
+        warn(warning)
+    return summaries
 
 
 def follow(name: str | None, window: int | None = None) -> "OpenSession":

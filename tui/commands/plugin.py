@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ...engine.control.host import Installer
     from ...engine.model.memory import StrategyName
 
+_TYPES_SHOWN = 12
+
 
 def _installer() -> "Installer":
     from ...engine.catalog.registry import FIRST_HOST
@@ -65,13 +67,24 @@ def uninstall(as_json: bool) -> None:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the plugin, its Python and the config."""
+    """Check the plugin, its Python, the config, and whether recent logs hold rows that ctxtop does not know."""
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.registry import HOSTS
     from ...engine.control.config_file import ConfigFile
+    from ...engine.control.host import Finding
 
-    findings = _installer().examine(ConfigFile())
+    findings, catalog = _installer().examine(ConfigFile()), Catalog(ConfigFile())
+    unknown = catalog.unknown_rows()
+    catalog.save()
+    findings += (Finding("note", warning) for warning in catalog.warnings)
+    for host, counts in unknown.items():
+        types = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_TYPES_SHOWN))
+        more = f" and {len(counts) - _TYPES_SHOWN} more" if len(counts) > _TYPES_SHOWN else ""
+        about = f"Recent sessions of {HOSTS[host].reader.title} have rows that ctxtop can search but does not know"
+        findings.append(Finding("note", f"{about}: {types}{more}."))
     healthy = all(finding.level != "problem" for finding in findings)
     if as_json:
-        say_json({"ok": healthy, "findings": [finding._asdict() for finding in findings]})
+        say_json({"ok": healthy, "findings": [finding._asdict() for finding in findings], "unknown_rows": unknown})
     else:
         say("\n".join(f"{finding.level:<8} {finding.message}" for finding in findings))
     sys.exit(0 if healthy else 1)

@@ -9,7 +9,7 @@ import click
 
 from ...engine.model.errors import BadInput, NotFound
 from ...engine.model.text import inert, inert_json
-from .common import follow, json_option, load_config, mention_problems, say, say_json, warn
+from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, warn, write
 
 if TYPE_CHECKING:
     from ...engine.reading.log import Log
@@ -48,14 +48,15 @@ def read(
             text = data.decode(errors="replace")
             say(inert_json(text) if raw else text, end="" if text.endswith("\n") else "\n")
         else:
-            sys.stdout.buffer.write(data)
+            write(data, flush=False)
+    write(b"")
 
 
 def _every_log() -> "Iterator[Log]":
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.registry import open_log
 
-    for summary in Catalog(load_config()).survey():
+    for summary in survey(Catalog(load_config())):
         try:
             yield open_log(summary.path)
         except BadInput as error:
@@ -96,7 +97,8 @@ def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden
                 part.replace("\n", "⏎") for part in (hit.excerpt[:start], hit.excerpt[start:end], hit.excerpt[end:])
             )
             place = f"{state.header.id} " * everywhere + f"#{state.name(hit.row)} {state.role(hit.row)}"
-            lead = f"{place:<18} {state.describe(hit.row):<15} {before}"
+            standing = state.describe(hit.row) + ", inherited" * (hit.row < state.inherited)
+            lead = f"{place:<18} {standing:<15} {before}"
             if terminal:
                 click.echo(inert(lead) + click.style(inert(match), bold=True, underline=True) + inert(after))
             else:

@@ -8,10 +8,11 @@ import click
 
 from ...engine.model.errors import NotFound
 from ...engine.model.text import age, one_line, plural, short, show_runs, to_json
-from .common import follow, json_option, load_config, mention_problems, say, say_json, table, window_option
+from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, table, window_option
 
 if TYPE_CHECKING:
     from ...engine.catalog.listing import SessionSummary
+    from ...engine.control.channel import ChannelState
     from ...engine.control.open_session import OpenSession
     from ...engine.meter.snapshot import Snapshot
     from ...engine.model.message import Json
@@ -56,7 +57,7 @@ def list_sessions(as_json: bool, window: int | None) -> None:
     from ...engine.catalog.listing import Catalog, nest, searched_folders
 
     catalog = Catalog(load_config(), window)
-    summaries = nest(catalog.survey())
+    summaries = nest(survey(catalog))
     if not summaries:
         if as_json:
             say("[]")
@@ -84,7 +85,11 @@ def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
     return sorted(snapshot.surface, key=opened.sizes.of, reverse=True)[:_LARGEST]
 
 
-def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: str) -> "Json":
+def _detail(control: "ChannelState") -> str:
+    return control.detail if control.alarming or not control.ready else ""
+
+
+def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> "Json":
     import msgspec
 
     from ...engine.meter.snapshot import anchor_json
@@ -101,7 +106,8 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: str) -> "
         "parent": snapshot.header.parent or None,
         "model": snapshot.model or None,
         "state": snapshot.activity,
-        "control": control,
+        "control": control.label,
+        "control_detail": _detail(control) or None,
         "strategy": opened.choice.strategy.name if "replace" in opened.abilities else None,
         "events": snapshot.events,
         "at": snapshot.at,
@@ -127,17 +133,19 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: str) -> "
         "windows": msgspec.to_builtins(snapshot.windows),
         "anchors": [anchor_json(session, anchor) for anchor in snapshot.anchors],
         "problems": [str(problem) for problem in snapshot.problems],
-        "warnings": snapshot.warnings,
+        "warnings": [*snapshot.warnings, *control.warnings],
     }
 
 
-def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: str) -> Iterator[str]:
+def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> Iterator[str]:
     log, meter, scale, header = opened.log, snapshot.meter, snapshot.meter.scale, snapshot.header
-    when = f"{snapshot.activity}, {control}" if snapshot.at is None else f"as at seq {snapshot.at}"
+    when = f"{snapshot.activity}, {control.label}" if snapshot.at is None else f"as at seq {snapshot.at}"
     yield " · ".join(
         filter(None, [one_line(snapshot.title), f"{header.host} {snapshot.model}".strip(), header.cwd, when])
     )
     yield f"session   {header.id}, {plural(snapshot.events, 'event')}"
+    if snapshot.at is None and _detail(control):
+        yield f"control   {control.detail}"
     used = "unknown" if meter.used is None else f"{meter.used:,} ({meter.used_origin})"
     share = "" if meter.percent is None else f", {meter.percent}%"
     own = "" if meter.host_percent is None else f" ({snapshot.host_title} shows {meter.host_percent}%)"
@@ -165,7 +173,7 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: str) -> 
         for each in shown
     ]
     yield "\n" + table([["WINDOW", "ID", "BASE", "PEAK", "CROSSED", "SENT"], *rows])
-    yield from (f"warning   {warning}" for warning in snapshot.warnings)
+    yield from (f"warning   {warning}" for warning in (*snapshot.warnings, *control.warnings))
     yield from (f"problem   {problem}" for problem in snapshot.problems)
 
 
@@ -189,9 +197,9 @@ def status(session: str | None, at: int | None, as_json: bool, window: int | Non
     opened.sizes.count_surface(log.session.surface if row is None else log.session.surface_at(row))
     snapshot = take(opened.gauge(), opened.sizes, live, row)
     if as_json:
-        say_json(_status_json(opened, snapshot, control.label))
+        say_json(_status_json(opened, snapshot, control))
     else:
-        say("\n".join(_status_lines(opened, snapshot, control.label)))
+        say("\n".join(_status_lines(opened, snapshot, control)))
 
 
 @click.command()
