@@ -61,6 +61,8 @@ class Said(Struct):
     answer: bool = False
     todos: bool = False
     reminder: bool = False
+    keeps_reply: bool = False
+    """It carries on the thinking of an interrupted reply, which omp then keeps."""
     unknown_blocks: tuple[str, ...] = ()
 
 
@@ -142,6 +144,7 @@ def _message_items(body: Json, time: int, omp: bool) -> tuple[_Parts, Said]:
         said = Said("working" if kind == Kind.USER or role == "user" else None, not body.get("excludeFromContext"))
         said.from_agent = role == "user" and kind == Kind.CONTEXT and not body.get("synthetic")
         said.reminder = body.get("customType") == "experimental-context-notes-reminder"
+        said.keeps_reply = body.get("customType") == "interrupted-thinking"
     types = (as_text(block.get("type")) for block in as_objects(body.get("content")))
     said.unknown_blocks = tuple(f"block/{label_of(name)}" for name in types if name not in messages.BLOCK_TYPES)
     parts = [(Kind.NOTICE if said.reminder else kind, estimate_blocks(blocks))]

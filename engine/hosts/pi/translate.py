@@ -42,6 +42,8 @@ class PiTranslator(Translator):
     """Item -> the message in whose place it stands."""
     cuts: dict[int, int] = field(default_factory=dict[int, int])
     """Index of an anchor -> the first row of history that is still sent after it."""
+    broken: set[int] = field(default_factory=set[int])
+    """Replies that broke off, with their results. omp sends them only until it rebuilds its context from the log."""
     weight: int = 0
     """Our estimate of the surface."""
     measured_weight: int = 0
@@ -84,8 +86,10 @@ class PiTranslator(Translator):
             case "reset_boundary":
                 self.notebooks.append((row, False))
                 self._reset(fold, row, fold.open_anchor(row, node.id, "manual", "reset"), row, [], None, False)
-            case "exit" if fold.session.working:
-                fold.turn(row, "interrupted")
+            case "exit":
+                fold.withhold(row, self.broken)
+                if fold.session.working:
+                    fold.turn(row, "interrupted")
             case _:
                 pass
 
@@ -111,6 +115,7 @@ class PiTranslator(Translator):
         if not said.sent:
             fold.unsent(first)
         else:
+            self._note_broken(session, first, said)
             fold.append(first)
             self.weight += session.table.tokens[row]
             if row != first:
@@ -128,6 +133,15 @@ class PiTranslator(Translator):
             fold.describe_window(-1, reminded=True)
         for name in said.unknown_blocks:
             fold.unknown(row, name)
+
+    def _note_broken(self, session: Session, row: int, said: Said) -> None:
+        previous = session.surface[-1] if session.surface else -1
+        if said.keeps_reply:
+            self.broken.discard(previous)
+        elif said.turn in ("interrupted", "failed") or (
+            previous in self.broken and session.table.kind[row] == Kind.RESULT
+        ):
+            self.broken.add(row)
 
     def _step(self, fold: Fold, row: int, reply: Reply) -> None:
         session = fold.session
@@ -220,7 +234,7 @@ class PiTranslator(Translator):
         """Every message of the branch from `cut` on, even one that an earlier anchor hid."""
         messages = session.on_branch(session.appended[bisect_left(session.appended, cut) :], row)
         shown = [self._shown_as(session, each) for each in messages if session.table.kind[each] != Kind.SYSTEM]
-        return [item for item in reversed(shown) if item is not None]
+        return [item for item in reversed(shown) if item is not None and item not in self.broken]
 
     def _compaction(self, fold: Fold, first: int, row: int, node_id: str, fact: Compaction) -> None:
         session, kinds = fold.session, fold.session.table.kind
