@@ -74,7 +74,9 @@ def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[Path]:
 
     for root in reader.roots():
         try:
-            os.scandir(root).close()  # a glob would pass over it in silence
+            with os.scandir(root) as entries:  # a glob would pass over these in silence
+                closed = (entry for entry in entries if entry.is_dir() and not os.access(entry, os.R_OK | os.X_OK))
+                failures.update((entry.path, "Permission denied") for entry in closed)
         except FileNotFoundError:
             pass
         except OSError as error:

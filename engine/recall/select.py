@@ -5,7 +5,7 @@ import re
 from ..model.anchors import Anchor
 from ..model.errors import BadInput, NotFound
 from ..model.session import Session
-from ..model.table import Fate
+from ..model.table import Fate, Kind
 
 _NUMBER = r"(\d{1,15})"
 
@@ -59,7 +59,8 @@ def select(session: Session, selector: str, *, everything: bool = False) -> list
         return shadowed_text(session, find_anchor(session, selector))
     else:
         raise BadInput(f"{selector!r} selects nothing; use T3, W2, 120-200, 402 or all")
-    chosen = list(rows) if everything else [row for row in rows if session.fate[row] != Fate.LOG_ONLY] or list(rows)
+    said = (row for row in rows if session.fate[row] != Fate.LOG_ONLY or session.table.kind[row] == Kind.UNKNOWN)
+    chosen = list(rows) if everything else list(said) or list(rows)
     if not chosen:
         raise NotFound(f"nothing in {selector}; the log has seqs 0 to {session.events - 1}")
     return chosen

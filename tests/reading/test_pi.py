@@ -253,3 +253,25 @@ def test_moved_folders_are_searched(home, monkeypatch):
     put(home / ".pi/agent/settings.json", {"sessionDir": "~/logs"})
     monkeypatch.setenv("PI_PROFILE", "work")
     assert set(discover()) == paths
+
+
+@pytest.mark.parametrize("rebuild", ["exit", "compaction"])
+def test_omp_leaves_a_broken_reply_out_once_it_rebuilds_its_context(home, rebuild):
+    made = PiLog()
+    request = made.user("Go.")
+    broken = [made.reply("Half", stop="aborted"), result(made, "bash", "Aborted.")]
+    later = [made.user("Again."), call(made, "bash"), result(made, "bash")]
+    assert visible(open_log(made.write(home))) == [request, *broken, *later]
+    head = [made.compact(first_kept=request)] if rebuild == "compaction" else []
+    made.add("custom", customType="session_exit")
+    assert visible(open_log(made.write(home))) == [*head, request, *later]
+
+
+def test_reading_a_stretch_leaves_out_no_unknown_row(home):
+    made = PiLog()
+    made.user("Go.")
+    made.add("novelty", words="NEW")
+    assert [row["role"] for row in json_lines(ctxtop("read", made.write(home), "all", "--json").out)] == [
+        "user",
+        "unknown",
+    ]
