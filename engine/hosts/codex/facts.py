@@ -31,10 +31,10 @@ class Said(Struct, gc=False):
     """What the item is recognised by when an anchor repeats it."""
     sign: Sign
     """What it means besides its kind. A `prompt` is the system prompt."""
-    call_id: str
-    unknown: str
+    call_id: str = ""
+    unknown: str = ""
     """The name of its type, if that is not known."""
-    digest: str
+    digest: str = ""
     """Of a goal's objective."""
 
 

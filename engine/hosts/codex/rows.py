@@ -44,26 +44,18 @@ class _Info(Struct, gc=False):
 
 class _Payload(Struct, gc=False):
     type: Any = None
-
-
-class _Row(Struct, gc=False):
-    type: str
-    ordinal: Count | None = None
-    payload: _Payload | list[Any] | str | None = None
-
-
-class _Counts(Struct, gc=False):
     info: _Info | None = None
     usage: _Tokens | None = None
 
 
-class _CountRow(Struct, gc=False):
-    payload: _Counts
+class _Row(Struct, gc=False):
+    type: str
     timestamp: Any = None
+    ordinal: Count | None = None
+    payload: _Payload | list[Any] | str | None = None
 
 
 _rows = msgspec.json.Decoder(_Row)
-_count_rows = msgspec.json.Decoder(_CountRow)
 
 
 def _message_sign(kind: int, labels: list[str], text: str) -> Sign:
@@ -79,9 +71,10 @@ def _message_sign(kind: int, labels: list[str], text: str) -> Sign:
 
 
 def _call_sign(call: Block) -> Sign:
-    names = tools.called_in(call.text) if call.tool == "exec" else [call.tool]
-    sign = next((_CALL_SIGNS[name] for name in names if name in _CALL_SIGNS), "")
-    return "" if call.tool == "exec" and sign in ("todos", "question") else sign  # their arguments cannot be read
+    if call.tool != "exec":
+        return _CALL_SIGNS.get(call.tool, "")
+    sign = next((_CALL_SIGNS[name] for name in tools.called_in(call.text) if name in _CALL_SIGNS), "")
+    return "" if sign in ("todos", "question") else sign  # their arguments cannot be read
 
 
 def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int, Sign]:
@@ -110,7 +103,9 @@ def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]
     key = label_of(item.get("id"))
     if not key or kind in ORDER_KINDS:  # a request that a compaction cuts short keeps its id
         key += xxh3_64_hexdigest(utf8(f"{name}{item.get('role')}{text}"))
-    call_id = label_of(item.get("call_id")) if sign or kind == Kind.RESULT else ""
+    if not (sign or unknown):
+        return seq, kind, estimate_blocks(blocks), Said(key, sign)
+    call_id = label_of(item.get("call_id"))
     digest = xxh3_64_hexdigest(utf8(voice.objective_in(text) or text)) if sign == "objective" else ""
     return seq, kind, estimate_blocks(blocks), Said(key, sign, call_id, label_of(unknown), digest)
 
@@ -139,12 +134,9 @@ def _answered(tokens: _Tokens, time: object) -> Answered:
     return Answered(usage, tokens.total_tokens)
 
 
-def _count(line: bytes) -> Answered | Counted | None:
-    row = parse(line, _count_rows)
-    if info := row.payload.info:
-        lifetime = info.total_token_usage.total_tokens if info.total_token_usage else 0
-        return Counted(_answered(info.last_token_usage, row.timestamp), lifetime, info.model_context_window)
-    return row.payload.usage and _answered(row.payload.usage, row.timestamp)
+def _counted(info: _Info, time: object) -> Counted:
+    lifetime = info.total_token_usage.total_tokens if info.total_token_usage else 0
+    return Counted(_answered(info.last_token_usage, time), lifetime, info.model_context_window)
 
 
 def _meta(meta: Json) -> Meta:
@@ -164,8 +156,6 @@ def _payload(line: bytes) -> Json:
 def _event(seq: int, event: str, line: bytes) -> Item:
     fact: object = None
     match event:
-        case "token_count":
-            fact = _count(line)
         case "task_started":
             payload = _payload(line)
             fact = Started(label_of(payload.get("turn_id")), count_of(payload.get("model_context_window")) or None)
@@ -196,7 +186,10 @@ def decode(line: bytes) -> Item | list[Item]:
         return _response_item(-1 if ordinal is None else count_of(ordinal), whole["payload"])
     row = parse(line, _rows)
     seq = -1 if row.ordinal is None else row.ordinal
-    inner = as_text(row.payload.type) if isinstance(row.payload, _Payload) else ""
+    payload = row.payload if isinstance(row.payload, _Payload) else _Payload()
+    inner = as_text(payload.type)
+    if payload.info and inner == "token_count":
+        return seq, Kind.LOG, 0, _counted(payload.info, row.timestamp)
     if row.type == "response_item":
         return _response_item(seq, _payload(line))
     if name := unknown_name(row.type, inner):
@@ -207,7 +200,7 @@ def decode(line: bytes) -> Item | list[Item]:
         case "compacted":
             return _compacted(seq, _payload(line))
         case "token_usage_record":
-            return seq, Kind.LOG, 0, _count(line)
+            return seq, Kind.LOG, 0, payload.usage and _answered(payload.usage, row.timestamp)
         case "turn_context":
             return seq, Kind.LOG, 0, Model(label_of(_payload(line).get("model")))
         case "session_meta":

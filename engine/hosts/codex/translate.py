@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, field
@@ -33,7 +34,7 @@ class _Turn(Struct):
     underway: bool = False
     """It has got past the compaction that can open it."""
     question: str = ""
-    """The call that waits for the user."""
+    """The last call that asked the user something."""
 
 
 class CodexTranslator(Translator):
@@ -49,14 +50,23 @@ class CodexTranslator(Translator):
     own_goal: bool = False
     """The agent has set itself a goal, which is no order when it is given back."""
 
+    def feed_all(self, fold: Fold, first_row: int, facts: Sequence[Any]) -> None:
+        super().feed_all(fold, first_row, facts)
+        self.counter.flush(fold)
+
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
+        if isinstance(fact, Said):
+            self._said(fold, row, fact)
+        elif isinstance(fact, Counted):
+            self.counter.counted(fold, row, fact)
+        elif isinstance(fact, Answered):
+            self.counter.answered(fold, row, fact)
+        else:
+            self.counter.flush(fold)
+            self._event(fold, row, fact)
+
+    def _event(self, fold: Fold, row: int, fact: object) -> None:
         match fact:
-            case Said():
-                self._said(fold, row, fact)
-            case Counted():
-                self.counter.counted(fold, row, fact)
-            case Answered():
-                self.counter.answered(fold, row, fact)
             case Started():
                 self._started(fold, row, fact)
             case Ended():
@@ -95,8 +105,7 @@ class CodexTranslator(Translator):
             fold.fork(row)  # the rows so far were copied from its parent
         fold.turn(row, "working")
         self.turn, self.counter.reply, self.counter.unclaimed = _Turn(row), None, None
-        if fact.window:
-            fold.limits(row, window=fact.window)
+        self.counter.sized(fold, row, fact.window)
 
     def _ended(self, fold: Fold, row: int, fact: Ended) -> None:
         session, turn = fold.session, self.turn
@@ -132,10 +141,9 @@ class CodexTranslator(Translator):
             self.counter.reply, turn.underway = row, True
         elif kind in ORDER_KINDS:
             turn.trigger = "auto"
-        elif turn.question and fact.call_id == turn.question:
-            turn.question = ""
+        elif turn.question and kind == Kind.RESULT:
             fold.turn(row, "working")
-            if fact.sign == "answer":
+            if fact.sign == "answer" and fact.call_id == turn.question:
                 fold.order(row)
         elif fact.unknown:
             fold.unknown(row, fact.unknown)
