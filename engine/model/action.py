@@ -27,6 +27,8 @@ class Intent(Struct, frozen=True):
     changes: tuple[FileChange, ...] = ()
     server: str = ""
     """The MCP server that offers the tool."""
+    awaits: str = ""
+    """The handle of a running command that it asks after."""
 
 
 class Action(Struct, frozen=True):

@@ -98,6 +98,8 @@ class Message(Struct, frozen=True):
     todos: list[Todo] = []
     time: float | None = None
     """In seconds since 1970."""
+    running: str = ""
+    """Of a result whose command has not ended: the handle by which later calls ask after it."""
 
     @property
     def text(self) -> str:

@@ -24,8 +24,23 @@ def _nearby(log: Log, row: int, kind: int, forward: bool) -> list[int]:
     return [each for each in (later + earlier if forward else earlier + later) if kinds[each] == kind]
 
 
+def _last_result(log: Log, result: int) -> int:
+    """A long command outlives its call, and ends in the result of a later call that asks after it."""
+    handle = log.message(result).running
+    asking: set[str] = set()
+    messages = log.session.messages
+    at = bisect_left(messages, result) + 1
+    for later in messages[at : at + _REACH] if handle else ():
+        message = log.message(later)
+        asking.update(call.call_id for call in message.calls if log.reader.intent(call).awaits == handle)
+        if asking.intersection(message.answers) and not message.running:
+            return later
+    return result
+
+
 def _action(log: Log, row: int, call: Block, result: int | None) -> Action:
-    outcome = "pending" if result is None else "failed" if log.message(result).failed else "ok"
+    last = None if result is None else log.message(_last_result(log, result))
+    outcome = "pending" if last is None or last.running else "failed" if last.failed else "ok"
     return Action(row, call.call_id, call.tool, log.reader.intent(call), outcome, result)
 
 
@@ -39,7 +54,8 @@ def actions_at(log: Log, row: int) -> list[Action]:
         if awaited <= results.keys():
             break
         results = dict.fromkeys(log.message(later).answers, later) | results
-    return [_action(log, row, call, results.get(call.call_id)) for call in calls]
+    ends = {call_id: _last_result(log, results[call_id]) for call_id in awaited & results.keys()}
+    return [_action(log, row, call, ends.get(call.call_id)) for call in calls]
 
 
 def call_behind(log: Log, row: int) -> tuple[int, Block] | None:

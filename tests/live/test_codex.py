@@ -1,8 +1,12 @@
 """Reading and compacting real Codex. The proof is the model's next request."""
 
+import json
+
 import pytest
 
+from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.hosts.codex.rpc import Client, daemon, own_server
+from ctxtop.engine.reading.actions import actions_at
 from support.app import running
 from support.codex import CodexRig
 from support.common import ctxtop, ctxtop_json, until
@@ -121,3 +125,31 @@ def test_a_failed_compaction_is_told_and_listed_with_its_reason(codex):
     assert "NO-SUMMARY-TODAY" in ctxtop("compact", thread, "--yes", status=1).err
     (anchor,) = ctxtop_json("anchors", thread)
     assert (anchor["status"], anchor["trigger"]) == ("failed", "manual") and "NO-SUMMARY-TODAY" in anchor["error"]
+
+
+def test_commands_and_steps_are_read_as_they_went(codex):
+    def function(name, **arguments):
+        return {"type": "function_call", "name": name, "arguments": json.dumps(arguments), "call_id": str(arguments)}
+
+    def poll(request):
+        session = request.text.partition("session ID ")[2].split()[0]
+        return function("write_stdin", session_id=int(session), chars="\n", yield_time_ms=20_000)
+
+    patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: a.txt\n+one\n*** End Patch\nE"
+    codex.model.script += [
+        *(function("exec_command", cmd=command, login=False) for command in (patch, "cat a.txt", "cat b.txt")),
+        function("exec_command", cmd="read line; exit 3", login=False, tty=True, yield_time_ms=250),
+        poll,
+    ]
+    with own_server(codex.home) as client:
+        first_turn(codex, client)
+    log = open_log(codex.path())
+    actions = [action for row in log.session.surface for action in actions_at(log, row)]
+    assert [(action.intent.verb, action.intent.paths, action.outcome) for action in actions[:4]] == [
+        ("write", ("a.txt",), "ok"),
+        ("read", ("a.txt",), "ok"),
+        ("read", ("b.txt",), "failed"),
+        ("run", (), "failed"),
+    ]
+    assert list(log.session.steps.prompts) == [request.tokens for request in codex.model.requests]
+    assert not log.session.unknown

@@ -138,6 +138,7 @@ def test_what_a_call_asks_for(home, tool, arguments, verb, paths):
     [
         ("Chunk ID: a\nWall time: 1 seconds\nProcess exited with code 2\nOutput:\n", "failed"),
         ("Command: sh\nChunk ID: a\nWall time: 1 seconds\nProcess exited with code 0\nExit code: 1\n", "ok"),
+        ("Chunk ID: a\nWall time: 1 seconds\nProcess running with session ID 7\nOutput:\n", "pending"),
         ("Exit code: 1\nWall time: 1 seconds\n", "failed"),
         ('{"output":"no","metadata":{"exit_code":1}}', "failed"),
         ("apply_patch verification failed: no such lines", "failed"),

@@ -79,7 +79,14 @@ def _item_message(item: Json, time: float | None) -> Message:
     kind, blocks = as_text(item.get("type")), blocks_of(item)
     first = blocks[0] if blocks else text_block("")
     if kind.endswith("_output") and item.get("call_id"):
-        return Message(blocks, kind, [as_text(item["call_id"])], tools.failed(first.text), time=time)
+        return Message(
+            blocks,
+            kind,
+            [as_text(item["call_id"])],
+            tools.failed(first.text),
+            time=time,
+            running=tools.running(first.text),
+        )
     if kind in _RUN_BY_PROVIDER:
         return Message(blocks, kind, [first.call_id], item.get("status") == "failed", time=time)
     steps = as_objects(first.arguments.get("plan")) if first.tool == "update_plan" else []

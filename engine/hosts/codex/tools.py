@@ -55,6 +55,12 @@ def failed(output: str) -> bool:
     return bool(_REFUSAL.match(output))
 
 
+def running(output: str) -> str:
+    """The session in which a command goes on."""
+    found = _EXIT.match(output)
+    return (found and found["session"]) or ""
+
+
 def _patch_changes(patch: str) -> Iterator[FileChange]:
     """One for each hunk, and one for a file that is only deleted or moved."""
     for section in _PATCHED_FILE.finditer(patch):
@@ -122,6 +128,8 @@ def intent(call: Block) -> Intent:
     match call.tool:
         case "apply_patch":
             return _patch(as_text(given.get("input")) or call.text)
+        case "write_stdin":
+            return Intent("other", as_text(given.get("chars")), awaits=str(given.get("session_id")))
         case "exec":
             return _script(call.text)
         case "web_search_call":
