@@ -1,50 +1,28 @@
 """The orders as a checkpoint gives them: which are whole, which are short, and which are only named."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from ..model.quoting import inline, quote
 from ..model.session import Session
-from ..model.text import inert, plural
+from ..model.text import plural
 from ..model.tokens import estimate
 from . import prose
 from .orders import Orders, Told, spoken
+from .wording import gist, named, plain, said, span
 
 _SHORT = 70
 """Tokens up to which an earlier order is given whole."""
-_REPLY, _QUESTION = 45, 70
-_LINE = 12
-"""Tokens that an order's label takes."""
+_REPLY, _QUESTION = 36, 30
+"""Tokens of the start of a reply, and of the end of one that the next order answers."""
+_LINE = 8
+"""Tokens that the label of a line takes."""
 _MOST_RULES = 8
-_MOST_NAMED = 12
 _FORMS = {"answer": ", answering you", "plan": ", approving your plan", "skill": ", calling a skill"}
-
-
-def said(text: str, **labels: object) -> str:
-    """Word for word, to follow a colon: on the same line if it is one plain line."""
-    plain = len(text) <= 600 and inert(prose.normal(text)) == text
-    return f" {inline(text, len(text))}" if plain else f"\n{quote(text, **labels)}"
-
-
-def named(session: Session, rows: list[int]) -> str:
-    if len(rows) > _MOST_NAMED:
-        return f"seqs {session.name(rows[0])} to {session.name(rows[-1])}"
-    return f"seq{'s' * (len(rows) > 1)} {', '.join(map(session.name, rows))}"
 
 
 def speaker(order: Told) -> str:
     who = "the user" if order.log.session.voice(order.row) == "user" else "your delegator"
     return "an order to your parent agent" if order.inherited else who + _FORMS.get(order.form, "")
-
-
-def gist(text: str, tokens: int) -> str:
-    """The start of a text as one line, without its markup, ending with a sentence where it can."""
-    line = prose.normal(prose.own_words(text[: tokens * 40]).replace("**", "").replace("`", ""))
-    start = prose.head(line, tokens)
-    if start == line:
-        return line
-    stop = max(start.rfind(". "), start.rfind("。")) + 1
-    return f"{start[: stop if stop > len(start) * 0.6 else None].rstrip()} …"
 
 
 def shortened(order: Told, tokens: int) -> str:
@@ -55,7 +33,7 @@ def shortened(order: Told, tokens: int) -> str:
         return order.words
     start = "" if order.inherited else gist(order.words, tokens)
     rules = order.rules if len(order.rules) <= _MOST_RULES else [*order.rules[:4], *order.rules[-4:]]
-    return " ".join([start, *(f"{prose.head(rule, _SHORT)} …" for rule in rules if rule not in start)]).strip()
+    return " ".join([start, *(f"{prose.head(rule, _SHORT)} …" for rule in rules if plain(rule) not in start)]).strip()
 
 
 class OrderList:
@@ -69,7 +47,9 @@ class OrderList:
         self.listed = [order for order in orders.told if gone and order.row <= gone[-1]]
         self.following = [order.row for order in orders.told[len(self.listed) :]]
         self.texts: dict[int, str] = {}
-        self.notes: dict[int, str] = {}
+        self.replies: dict[int, tuple[int, int]] = {}
+        """The row of a reply -> the tokens to give of its start and of its end."""
+        self._kept = kept
         self._rows = {order.row for order in self.listed}
         self._take_task(window // 10)
         self._take_rules(window // 20)
@@ -99,7 +79,7 @@ class OrderList:
                 break
             self.texts[order.row] = text
         for order in task[-3:]:
-            self._ask(order, _QUESTION)
+            self._quote(order.prompt, end=2 * _QUESTION)
 
     def _take_rules(self, room: int) -> None:
         own = [order for order in self.listed if not order.inherited]
@@ -119,46 +99,67 @@ class OrderList:
         self.texts |= new
         return cost
 
-    def _ask(self, order: Told, tokens: int) -> int:
-        if order.prompt is None or order.row in self.notes:
+    def _quote(self, reply: int | None, start: int = 0, end: int = 0) -> int:
+        """Give at least this much of one of the agent's replies. Gives the tokens that this adds."""
+        if reply is None or reply in self._kept:
             return 0
-        asked = prose.normal(spoken(order.log, order.prompt).replace("**", "").replace("`", ""))
-        end = prose.head(asked[::-1], tokens)[::-1]
-        end = end if end == asked else f"… {end.partition(' ')[2] if ' ' in end[:20] else end}"
-        self.notes[order.row] = f" (to your {inline(end, len(end))})"
-        return estimate(self.notes[order.row])
+        before = self.replies.get(reply, (0, 0))
+        after = self.replies[reply] = (max(before[0], start), max(before[1], end))
+        whole = estimate(spoken(self.listed[0].log, reply))
+        return min(sum(after), whole) - min(sum(before), whole) + _LINE * (before == (0, 0))
 
     def fill(self, room: int) -> None:
-        """Add earlier orders, newest first and with no gap, so that none is shown without a later one."""
-        for order in reversed(self.listed):
-            if order.inherited:
-                break
+        """Add earlier orders and the replies to them, newest first and with no gap, so that no later one is missing."""
+        own = [order for order in reversed(self.listed) if not order.inherited]
+        # The very last reply is part of where the work stands.
+        replied = [order for order in own if order.reply is not None and order is not self.orders.told[-1]]
+        for order, share in zip(replied, (0.3, 0.12), strict=False):
+            if order.row in self.texts or order.tokens <= _SHORT:
+                self._add(order, _SHORT + _LINE)
+                tokens = min(int(room * share), 260)
+                room -= self._quote(order.reply, tokens * 3 // 5, tokens * 2 // 5) if tokens > _REPLY else 0
+        for order in own:
             if order.row not in self.texts:
                 text = self._brief(order)
                 if (room := room - estimate(text) - _LINE) < 0:
                     break
                 self.texts[order.row] = text
-            room -= self._ask(order, _QUESTION // 2)
+            if room > _REPLY and order in replied:
+                room -= self._quote(order.reply, start=_REPLY)
+            if room > 0 and prose.leans_back(order.text):
+                room -= self._quote(order.prompt, end=_QUESTION)
 
-    def _entry(self, order: Told) -> str:
+    def _reply(self, order: Told, row: int) -> str:
+        start, end = self.replies[row]
+        text = gist(spoken(order.log, row), start, end)
+        return f"  #{order.log.session.name(row)} you {'replied' if start else 'asked'}: {span(text)}"
+
+    def _entry(self, order: Told) -> Iterator[str]:
         session, text = order.log.session, self.texts[order.row]
-        name = session.name(order.row)
-        marks = [speaker(order)]
+        name, marks = session.name(order.row), [speaker(order)]
         if order.repeats:
             marks.append(f"also at {named(session, order.repeats)}")
-        if order.reply is not None and not order.inherited:
-            marks.append(f"you replied at #{session.name(order.reply)}")
+        if order.reply is not None and order.reply not in self.replies and not order.inherited:
+            marks.append(f"answered at #{session.name(order.reply)}")
         if text != order.text:
             marks.append(f"cut; the rest is at seq {name}")
-        return f"#{name} {'; '.join(marks)}{self.notes.get(order.row, '')}:{said(text, seq=name)}"
+        if order.prompt is not None and order.prompt in self.replies:
+            yield self._reply(order, order.prompt)
+        yield f"#{name} {'; '.join(marks)}:{said(text, seq=name)}"
+        if order.reply is not None and order.reply in self.replies:
+            yield self._reply(order, order.reply)
 
-    def lines(self, session: Session) -> Iterable[str]:
+    def _lines(self, session: Session) -> Iterator[str]:
         by_row = {order.row: order for order in self.listed}
         for shown, run in groupby(sorted([*by_row, *self.orders.unread]), key=self.texts.__contains__):
             rows = list(run)
             if shown:
-                yield from (self._entry(by_row[row]) for row in rows)
+                yield from (line for row in rows for line in self._entry(by_row[row]))
             else:
                 yield f"[{plural(len(rows), 'order')} left out, at {named(session, rows)}]"
         if self.listed and self.following:
             yield f"[later orders follow this checkpoint, at {named(session, self.following)}]"
+
+    def lines(self, session: Session) -> list[str]:
+        """A reply that is also the question before the next order is given once."""
+        return list(dict.fromkeys(self._lines(session)))

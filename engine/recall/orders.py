@@ -36,7 +36,7 @@ def closing_reply(log: Log, after: int, end: int) -> int | None:
     return None
 
 
-@dataclass
+@dataclass(eq=False)
 class Told:
     """One order. What takes more reading is worked out when it is first asked for."""
 
