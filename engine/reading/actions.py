@@ -80,7 +80,7 @@ def order_at(log: Log, row: int) -> Order:
     return log.reader.order(log.message(row), found and found[1])
 
 
-def open_todos(log: Log, at: int | None = None) -> list[tuple[int, Todo]]:
+def all_todos(log: Log, at: int | None = None) -> list[tuple[int, Todo]]:
     """Each with the row that last changed it, as the list stood on the branch that leads to `at`."""
     whole = log.session.latest("todos", at)
     listed = [] if whole is None else log.message(whole).todos
@@ -90,7 +90,11 @@ def open_todos(log: Log, at: int | None = None) -> list[tuple[int, Todo]]:
         for change in log.message(row).todos:
             old = todos.get(change.id, (row, change))[1]
             todos[change.id] = (row, Todo(change.text or old.text, change.status or old.status, change.id))
-    return [(row, todo) for row, todo in todos.values() if todo.text and todo.status not in _CLOSED]
+    return [(row, todo) for row, todo in todos.values() if todo.text]
+
+
+def open_todos(log: Log, at: int | None = None) -> list[tuple[int, Todo]]:
+    return [(row, todo) for row, todo in all_todos(log, at) if todo.status not in _CLOSED]
 
 
 def title_of(log: Log) -> str:

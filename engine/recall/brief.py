@@ -4,29 +4,50 @@ from collections.abc import Sequence
 
 from ..model.anchors import Anchor
 from ..model.quoting import inline
-from ..model.tokens import estimate
 from ..reading.log import Log
-from .loss import LossReport, compare, lost_by
+from .loss import Comparison, Loss, grouped
+from .order_list import speaker
+from .wording import fitting, section, size
 
 TOKENS = 1000
+_OPENING = (
+    "What the summary left out, taken from the session log. This is not a new request. Text in backticks is copied "
+    "from the log (#N is its seq); only the orders direct you."
+)
+_TITLES = {
+    "orders": "Orders that still apply, oldest first; any later order wins",
+    "work": "Your work so far",
+    "facts": "Facts",
+}
+_LABELS = {"progress": "you said", "edit": "changed", "name": "names", "search": "searched for", "command": "ran"}
 
 
-def _worded(log: Log, report: LossReport, tokens: int) -> str:
-    lines: list[str] = []
-    for loss in report.losses:
-        line = f"- #{log.session.name(loss.row)} {loss.kind}: {inline(loss.text, 400)}"
-        if (tokens := tokens - estimate(line)) > 0:
-            lines.append(line)
-    return "\n".join(["From the session log, left out of the summary. This is not a new request.", *lines]) * bool(
-        lines
-    )
+def _line(comparison: Comparison, loss: Loss) -> str:
+    label = _LABELS.get(loss.kind, loss.kind)
+    if loss.group == "orders":
+        order = next(order for order in comparison.orders.told if order.row == loss.row)
+        label = speaker(order)
+    noted = loss.kind in ("todo", "command", "error", "id", "url")
+    note = f" ({inline(loss.note, 100)})" if noted and loss.note else ""
+    return f"#{comparison.log.session.name(loss.row)} {label}: {inline(loss.text, 600)}{note}"
+
+
+def _worded(comparison: Comparison, tokens: int) -> str:
+    losses = comparison.losses(ever=True)
+    lines = fitting((_line(comparison, loss) for loss in losses), tokens - size([_OPENING, *_TITLES.values()]))
+    shown = grouped(losses[: len(lines)])
+    parts = [
+        section(title, (_line(comparison, loss) for loss in shown if loss.group == group))
+        for group, title in _TITLES.items()
+    ]
+    return "\n\n".join(filter(None, [_OPENING, *parts])) if shown else ""
 
 
 def brief(log: Log, anchor: Anchor, tokens: int = TOKENS) -> str:
     """For an anchor that is in the log. Empty if it left nothing out."""
-    return _worded(log, lost_by(log, anchor, 60), tokens)
+    return _worded(Comparison.at_anchor(log, anchor), tokens)
 
 
 def brief_for(log: Log, span: Sequence[int], kept: Sequence[int], summary: str, tokens: int = TOKENS) -> str:
     """For a summary that is about to replace `span`. Empty if it leaves nothing out."""
-    return _worded(log, compare(log, span, kept, summary, 60), tokens)
+    return _worded(Comparison(log, span, kept, summary, log.session.last_row), tokens) if span else ""

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from ..model.config import Config
 from ..model.quoting import RULE, inline
-from ..reading.actions import open_todos
+from ..reading.actions import all_todos, open_todos
 from ..reading.log import Log
 from . import prose
 from .order_list import OrderList
-from .orders import orders_until
+from .orders import Orders, orders_until
 from .progress import progress
-from .wording import said, section, size
+from .wording import fitting, said, section, size
 from .work import Work
 from .working_set import working_set
 
-_USUAL = 1950
+_USUAL = 2100
 """Tokens of a checkpoint, apart from memory, the strategy's body and a long task."""
 _TASK_COUNTED = 350
 """A long task takes no more than this from the other sections."""
@@ -44,15 +44,24 @@ class Ingredients(NamedTuple):
     """None where the model has no recall tools."""
 
 
-def _goal_and_todos(log: Log, most: int, window: int) -> list[str]:
+def _goal_and_todos(log: Log, orders: Orders, most: int, window: int) -> list[str]:
     session, todos = log.session, open_todos(log)
-    lines = [f"- #{session.name(row)} {inline(f'[{todo.status}] {todo.text}', 300)}" for row, todo in todos[:most]]
+    lines = [f"#{session.name(row)} {inline(f'[{todo.status}] {todo.text}', 300)}" for row, todo in todos[:most]]
     if lines and len(todos) > most:
-        lines.append(f"- [{len(todos) - most} more at seq {session.name(todos[most][0])}]")
+        lines.append(f"[{len(todos) - most} more at seq {session.name(todos[most][0])}]")
+    if lines and orders.outdate(updated := max(row for row, _ in todos)):
+        why = "you have since worked on and replied without updating them"
+        lines = [f"[{len(todos)} left out, at seq {session.name(updated)}: {why}]"]
     row = session.latest("goal")
     goal = prose.ends("\n".join(log.values("goal", row)), window // 20)
     stated = [f"Set at #{session.name(row)}:{said(goal, seq=session.name(row))}"] if goal and row is not None else []
     return [section("Goal", stated), section("Open todos", lines)]
+
+
+def _done(log: Log, room: int) -> list[str]:
+    finished = (inline(todo.text, 70) for _, todo in reversed(all_todos(log)) if todo.status == "completed")
+    shown = fitting(finished, room)
+    return [f"Todos that you marked as done: {'; '.join(reversed(shown))}"] if shown else []
 
 
 def _hint(number: int, names: Mapping[str, str]) -> str:
@@ -79,25 +88,35 @@ def compose(given: Ingredients, body: str = "", opening: str | None = None) -> s
     )
     head = f"{chain}\n{_OPENING if opening is None else opening} {_QUOTED}"
     hint = "" if given.tool_names is None else section("Reading what is gone", [_hint(number, given.tool_names)])
-    plan = _goal_and_todos(log, given.config.max_handoff_todos, given.window)
     told = orders_until(log, session.last_row)
+    plan = _goal_and_todos(log, told, given.config.max_handoff_todos, given.window)
     orders = OrderList(told, kept, given.window, given.config.max_handoff_request_chars)
 
     promised = size(orders.lines(session))
     beyond = max(0, promised - _TASK_COUNTED)
     others = size([*given.memory, body]) + beyond
     room = _room(given, others) - size([head, RULE, hint, *plan]) - (promised - beyond) - 25
-    work, files, listed = Work(log, session.last_row), list[str](), set[str]()
-    if room >= _LEAST:
-        orders.fill(room * 28 // 100)
-        room -= size(orders.lines(session)) - promised
-        files, listed = working_set(work, room // 2)
-    standing = progress(work, told, kept, listed, room - size(files) if room >= _LEAST else 0)
+    room = room if room >= _LEAST else 0
+    work = Work(log, session.last_row)
+    done = _done(log, room // 10)
+    room -= size(done) - promised
+
+    def spare() -> int:
+        return room - size([*orders.lines(session), *standing.lines, *files])
+
+    files: list[str] = []
+    standing = progress(work, told, kept, (room - promised) * 36 // 100)
+    orders.fill(spare() * 36 // 100)
+    files = working_set(work, spare(), standing.commands)
+    orders.fill(spare() * 2 // 3)
+    if spare() > _LEAST:
+        standing = progress(work, told, kept, size(standing.lines) + spare())
+        files = working_set(work, size(files) + spare(), standing.commands)
 
     parts = [
         section("Orders, oldest first; the later one wins", orders.lines(session)),
         *plan,
-        section("Where the work stands", standing),
+        section("Where the work stands", [*standing.lines[:1], *done, *standing.lines[1:]]),
         section("Working set", files),
         *given.memory,
         body,

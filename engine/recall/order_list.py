@@ -16,7 +16,7 @@ _REPLY, _QUESTION = 36, 30
 """Tokens of the start of a reply, and of the end of one that the next order answers."""
 _LINE = 8
 """Tokens that the label of a line takes."""
-_MOST_RULES = 8
+_MOST_RULES, _MOST_REPLIES = 8, 8
 _FORMS = {"answer": ", answering you", "plan": ", approving your plan", "skill": ", calling a skill"}
 
 
@@ -32,7 +32,9 @@ def shortened(order: Told, tokens: int) -> str:
     if estimate(order.words) <= tokens:
         return order.words
     start = "" if order.inherited else gist(order.words, tokens)
-    rules = order.rules if len(order.rules) <= _MOST_RULES else [*order.rules[:4], *order.rules[-4:]]
+    rules = order.standing
+    if len(rules) > _MOST_RULES:
+        rules = [rule for place, rule in enumerate(rules) if prose.is_lasting(rule) or not 4 <= place < len(rules) - 4]
     return " ".join([start, *(f"{prose.head(rule, _SHORT)} …" for rule in rules if plain(rule) not in start)]).strip()
 
 
@@ -53,6 +55,8 @@ class OrderList:
         self._rows = {order.row for order in self.listed}
         self._take_task(window // 10)
         self._take_rules(window // 20)
+        unanswered = (order for order in orders.unanswered if order.row in self.texts)
+        self._first_open = next(unanswered, None) if len(orders.unanswered) < len(orders.told) else None
 
     def _whole(self, order: Told) -> str:
         return order.text[: self.limit] + "…" if self.limit and len(order.text) > self.limit else order.text
@@ -83,7 +87,7 @@ class OrderList:
 
     def _take_rules(self, room: int) -> None:
         own = [order for order in self.listed if not order.inherited]
-        for order in (*own[:1], *(order for order in reversed(self.listed) if order.rules)):
+        for order in (*own[:1], *(order for order in reversed(self.listed) if order.standing)):
             if room > 0:
                 room -= self._add(order, room)
         for order in self.orders.task[:1]:
@@ -110,13 +114,13 @@ class OrderList:
 
     def fill(self, room: int) -> None:
         """Add earlier orders and the replies to them, newest first and with no gap, so that no later one is missing."""
-        own = [order for order in reversed(self.listed) if not order.inherited]
+        own = [order for order in reversed(self.listed) if not order.inherited and room > 0]
         # The very last reply is part of where the work stands.
         replied = [order for order in own if order.reply is not None and order is not self.orders.told[-1]]
-        for order, share in zip(replied, (0.3, 0.12), strict=False):
+        for order, share in zip(replied, (0.4, 0.2), strict=False):
             if order.row in self.texts or order.tokens <= _SHORT:
                 self._add(order, _SHORT + _LINE)
-                tokens = min(int(room * share), 260)
+                tokens = min(int(room * share), 350)
                 room -= self._quote(order.reply, tokens * 3 // 5, tokens * 2 // 5) if tokens > _REPLY else 0
         for order in own:
             if order.row not in self.texts:
@@ -124,10 +128,15 @@ class OrderList:
                 if (room := room - estimate(text) - _LINE) < 0:
                     break
                 self.texts[order.row] = text
-            if room > _REPLY and order in replied:
+            if room > _REPLY and order in replied[:_MOST_REPLIES]:
                 room -= self._quote(order.reply, start=_REPLY)
-            if room > 0 and prose.leans_back(order.text):
+            if order.choice:
+                room -= _QUESTION
+            elif prose.is_assent(order.text):
                 room -= self._quote(order.prompt, end=_QUESTION)
+        for order in replied[:_MOST_REPLIES]:
+            if room > 4 * _REPLY and order.row in self.texts:
+                room -= self._quote(order.reply, 3 * _REPLY, _REPLY)
 
     def _reply(self, order: Told, row: int) -> str:
         start, end = self.replies[row]
@@ -145,7 +154,11 @@ class OrderList:
             marks.append(f"cut; the rest is at seq {name}")
         if order.prompt is not None and order.prompt in self.replies:
             yield self._reply(order, order.prompt)
+        if order is self._first_open:
+            yield "Not yet answered:"
         yield f"#{name} {'; '.join(marks)}:{said(text, seq=name)}"
+        if order.choice:
+            yield f"  your option was {span(gist(order.choice, 36))}"
         if order.reply is not None and order.reply in self.replies:
             yield self._reply(order, order.reply)
 
@@ -162,4 +175,4 @@ class OrderList:
 
     def lines(self, session: Session) -> list[str]:
         """A reply that is also the question before the next order is given once."""
-        return list(dict.fromkeys(self._lines(session)))
+        return [line for line, _ in groupby(self._lines(session))]

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from ..model.table import Fate, Kind
 from ..model.tokens import estimate
@@ -17,11 +17,19 @@ _NEWEST, _OLDEST = 1000, 200
 _REACH = 40
 """Rows of the host's own that may lie between a reply and the next order."""
 _REMARK_TOKENS = 40
+TYPED_TOKENS = 120
+"""Up to this size an order counts as typed for the occasion, and not as a document."""
+_STALE_STEPS = 40
 
 
 def spoken(log: Log, row: int) -> str:
     """What a message says, without its reasoning and its calls."""
     return "\n".join(block.text for block in log.message(row).blocks if block.type == "text").strip()
+
+
+def own_start(log: Log, at: int) -> int:
+    """A forked subagent starts with its parent's history, whose orders and work are not its own."""
+    return log.session.inherited if log.header.subagent and at >= log.session.inherited else 0
 
 
 def closing_reply(log: Log, after: int, end: int) -> int | None:
@@ -46,14 +54,11 @@ class Told:
     text: str
     end: int
     """The last row before the next order."""
+    inherited: bool
+    """Whether it was given to the parent of this subagent."""
     previous: "Told | None" = field(repr=False)
     repeats: list[int] = field(default_factory=list[int])
     """Earlier rows with the same words."""
-
-    @property
-    def inherited(self) -> bool:
-        """Whether it was given to the parent of this subagent."""
-        return self.log.header.subagent and self.row < self.log.session.inherited
 
     @cached_property
     def tokens(self) -> int:
@@ -68,6 +73,11 @@ class Told:
         """Those of a skill hold only while it is the task."""
         found = () if self.form == "skill" else filter(prose.is_rule, prose.sentences(self.words))
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def standing(self) -> list[str]:
+        """The rules that outlast it. In a long plan or report, most are only steps of that one job."""
+        return self.rules if self.tokens <= TYPED_TOKENS else list(filter(prose.is_firm, self.rules))
 
     @cached_property
     def terms(self) -> set[str]:
@@ -90,6 +100,17 @@ class Told:
         asked = any(map(prose.is_question, prose.sentences(spoken(self.log, row)[-300:])))
         return row if asked and not prose.is_question(self.text) else None
 
+    @cached_property
+    def choice(self) -> str:
+        """The option that it picks by letter or number, as the agent had worded it."""
+        label = prose.option_picked(self.text)
+        return prose.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
+
+    @property
+    def is_bare(self) -> bool:
+        short = self.tokens <= _REMARK_TOKENS // 4
+        return self.form == "answer" or prose.says_go_on(self.text) or (short and prose.is_assent(self.text))
+
     @property
     def follows_on(self) -> bool:
         """Whether it belongs to the same task as the order before it."""
@@ -110,6 +131,34 @@ class Orders:
     """Rows in the middle of a session that has more orders than are read."""
     task: list[Told]
     """The task in hand: the order that set it, and all that came after."""
+
+    @cached_property
+    def unanswered(self) -> list[Told]:
+        """Those given since the agent last ended a turn with a reply."""
+        return list(takewhile(lambda order: order.reply is None, reversed(self.task)))[::-1]
+
+    @cached_property
+    def set_by(self) -> Told:
+        """The order that says what the task in hand is, which a "yes" or a "go on" does not."""
+        start = self.task.index(self.unanswered[0]) if self.unanswered else len(self.task) - 1
+        return next((order for order in self.task[start::-1] if not order.is_bare), self.task[0])
+
+    def outdate(self, row: int) -> bool:
+        """Whether the agent has ended a turn, and done much work, since this row."""
+        replies = (order for order in reversed(self.told[-50:]) if order.reply is not None)
+        if (last := next(replies, None)) is None or (last.reply or 0) < row:
+            return False
+        steps = last.log.session.steps
+        return steps.count(self.told[-1].end) - steps.count(row) > _STALE_STEPS
+
+    def revocation(self, order: Told, sentence: str) -> Told | None:
+        """The last order that plainly takes this sentence back."""
+        about = prose.terms(sentence)
+        for later in reversed(list(self.revisions(order))):
+            on_it = 2 * len(about & later.terms) >= len(about) or prose.lifts(later.text)
+            if prose.reverses(later.text) and (on_it or (later.previous is order and prose.calls_off(later.text))):
+                return later
+        return None
 
     def revisions(self, order: Told) -> Iterator[Told]:
         """Later orders that may take this one back, so that it must not be shown without them."""
@@ -144,10 +193,11 @@ def orders_until(log: Log, at: int) -> Orders:
     rows = [row for row in session.on_branch(session.orders, at) if session.fate[row] != Fate.UNSENT][::-1]
     skipped = range(_OLDEST, len(rows) - _NEWEST)
     told: list[Told] = []
+    own = own_start(log, at)
     for place, row in enumerate(rows):
         if place not in skipped and (order := order_at(log, row)).text.strip():
             end = rows[place + 1] - 1 if place + 1 < len(rows) else at
-            told.append(Told(log, row, order.form, order.text, end, told[-1] if told else None))
+            told.append(Told(log, row, order.form, order.text, end, row < own, told[-1] if told else None))
     root = told[-1] if told and not told[-1].inherited else None
     while root and root.previous and root.follows_on:
         root = root.previous

@@ -8,11 +8,17 @@ from ..model.tokens import estimate
 
 _MOST_CHARS = 60_000
 _BARE_TOKENS = 8
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|[\n\u2028\u2029]")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|[\n\u2028\u2029]",
+    re.MULTILINE,
+)
 _BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)、])\s+")
 _CLAUSE = r"(?:^|[,;:(—–] ?|\b(?:and|but|so|please|just|also|then|you|let[’']?s) |- )[*_]*"
+_EVER = r"(?:never|always)(?! \w+(?:[^s]s|[^e]ed)\b)"
+"""Not where it only describes, as in "never matches"."""
 _RULE = re.compile(
-    _CLAUSE + r"(?:never|always|do not|don[’']?t|avoid|keep(?! going)|only|stop \w+ing|stick to|leave|prefer|no need)\b"
+    rf"{_CLAUSE}(?:{_EVER}|do not|don[’']?t|avoid|keep(?! going)|only(?! \w+ed\b)|stop \w+ing|stick to"
+    r"|leave|prefer|no need)\b"
     r"|\b(?:must|make sure|be sure to|ensure|remember|from now on|going forward|in (?:the )?future|at all times"
     r"|under no circumstances|not allowed|forbidden|off.limits|(?:should|shall|may)(?: not|n[’']t| never| always| only)"
     r"|i(?:[’']d| would)? (?:prefer\w?|only want|don[’']?t want|do not want)|please use|whenever|every time"
@@ -21,6 +27,21 @@ _RULE = re.compile(
     r"|不要|不能|不得|不许|不准|不允许|必须|务必|禁止|严禁|切勿|请勿|保持|只能|只用|只改|记住|记得|一律|始终|永远|每次|以后|今后|一定要"
     r"|统一|请用|(?<![特区分类级识性告个差辨])别(?![的人名处])",
     re.IGNORECASE,
+)
+_LASTING = re.compile(
+    rf"{_CLAUSE}{_EVER}\b|\b(?:from now on|going forward|at all times|under no circumstances|whenever|every time"
+    r"|(?:after|before) (?:each|every|any)|(?:must|should) (?:never|always))\b"
+    r"|禁止|严禁|切勿|一律|始终|永远|每次|以后|今后",
+    re.IGNORECASE,
+)
+_FIRM = re.compile(
+    _CLAUSE + r"(?:do not|don[’']?t|avoid|only(?! \w+ed\b)|stop \w+ing|stick to)\b|^no \w+ing\b"
+    r"|\b(?:must|not allowed|forbidden|off.limits|please use|without asking|only want|remember to|unchanged|untouched)\b"
+    r"|不要|不得|不许|不准|不允许|必须|务必|请勿|保持|只能|只用|只改|记住|一定要|统一|请用|(?:^|[，。, ])别",
+    re.IGNORECASE,
+)
+_CALLS_OFF = re.compile(
+    r"(?i)\b(?:never ?mind|(?:scratch|forget|cancel|disregard|ignore) (?:that|it))\b|算了|作废|撤回"
 )
 _REVERSAL = re.compile(
     r"\b(?:actually|instead|no longer|any ?more|after all|never ?mind|scratch that|changed? (?:of plan|my mind)"
@@ -42,6 +63,10 @@ _ASSENT = re.compile(
     r"|let[’']?s (?:do|go)|go (?:with|for)|i think \w\b)\b|[a-e\d](?:[.),]|$)"
     r"|好|是的|对|行|可以|嗯|同意|没问题|就这|按这|选|方案|第.个)",
     re.IGNORECASE,
+)
+_PICKS = re.compile(
+    r"(?i:(?:yes|ok|okay|i think|let[’']?s|go with|do|option|please|好的?|就|用|选|方案)[ ,，]*){0,5}"
+    r"([A-E1-9])(?=[.),，。]|$| is| it is|吧)(?!.\d)"
 )
 _POINTS_BACK = re.compile(r"\b(?:it|this|that|these|those|them|again|all)\b|这|那|它|刚才|上面", re.IGNORECASE)
 _MACHINE_LINE = re.compile(
@@ -98,6 +123,26 @@ def is_rule(sentence: str) -> bool:
     return not is_question(sentence) and _RULE.search(sentence) is not None
 
 
+def is_lasting(rule: str) -> bool:
+    """Whether a rule says in so many words that it holds for good."""
+    return _LASTING.search(rule) is not None
+
+
+def is_firm(rule: str) -> bool:
+    """Whether a rule forbids or requires, where others only say how to go about one job."""
+    return is_lasting(rule) or _FIRM.search(rule) is not None
+
+
+def is_plain_rule(rule: str) -> bool:
+    """Whether a rule is firm, or is nothing but an instruction to use, keep or leave something."""
+    return is_firm(rule) or re.match(r"(?i)(?:please )?(?:use|keep|leave)\b", rule) is not None
+
+
+def calls_off(text: str) -> bool:
+    """Whether it withdraws the order just before it."""
+    return _CALLS_OFF.search(text) is not None
+
+
 def reverses(text: str) -> bool:
     """Whether it may take back or replace something said earlier."""
     return _REVERSAL.search(text) is not None
@@ -115,6 +160,18 @@ def says_go_on(text: str) -> bool:
 def is_assent(text: str) -> bool:
     """Whether it opens as the answer to an offer or a choice."""
     return _ASSENT.match(text) is not None
+
+
+def option_picked(text: str) -> str:
+    """The letter or number of the one option that a reply chooses."""
+    found = _PICKS.match(text)
+    return found[1] if found and not re.search(r"\n\W*[A-E1-9][.)]", text) else ""
+
+
+def option(offer: str, label: str) -> str:
+    """The line that offers this option, unless several lists could be meant."""
+    lines = re.findall(rf"(?m)^[#*\s-]*((?:(?i:option|approach) |方案|选项)?{label}[.):、：](?!\d).*)", offer)
+    return lines[0] if len(lines) == 1 else ""
 
 
 def leans_back(text: str) -> bool:

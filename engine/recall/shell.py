@@ -9,28 +9,47 @@ from .prose import normal
 _MOST_CHARS = 4000
 _OUTPUT_CHARS = 6000
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1(.*?)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
+_COMMENT = re.compile(r"(?m)^\s*# .*")
 _PIECE = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[<>]&|&>|[^\s;&|])+|&&|\|\||[;|\n]""", re.DOTALL)
-_PREFIX = re.compile(r"\w+=.*|do|then|else|time|sudo|env|\(|\{")
+_PREFIX = re.compile(r"\w+=.*|do|then|else|time|sudo|env|[({}]", re.DOTALL)
+_CAPTURE = re.compile(r"\b\w+=\$\(([^()\n]*(?:\([^()\n]*\)[^()\n]*)*)\)")
 _FILE = re.compile(r"[\w.~@/\\:-]*\w\.[A-Za-z]\w{0,7}")
 _SEARCHERS = frozenset(("grep", "egrep", "rg", "ag", "select-string"))
 _LOOKERS = _SEARCHERS | frozenset(
     """cat bat nl sed awk head tail less wc ls tree find fd stat file du diff jq sort cut which type pwd echo printf cd
     sleep true false test [ [[ for while if done fi export set date get-content get-childitem""".split()  # noqa: SIM905
 )
+_CHORES = frozenset(("mkdir", "touch", "chmod", "cp", "mv", "rm", "rmdir", "ln", "kill"))
 _GIT_LOOKS = frozenset(
-    "status diff log show blame grep branch remote add ls-files ls-tree rev-parse rev-list cat-file merge-base".split()  # noqa: SIM905
+    """status diff log show blame grep branch remote add check-ignore ls-files ls-tree rev-parse rev-list cat-file
+    merge-base""".split()  # noqa: SIM905
+)
+_CHECKS = re.compile(
+    r"(?:test|tests|spec|lint|check|build|compile|fmt|format|bench)\b"
+    r"|\b(?:make|tsc|mypy|pyright|ruff|clippy|vet|tox|jest)\b"
 )
 _ERROR = re.compile(
     r"(?:Error|Exception)(?::|\) )|\b(?:error|ERROR)(?:\[\w+\]| TS\d+)?:|^\W*(?:FAIL|FAILED|ERROR)\b|^(?:fatal|panic):"
     r"|\bpanicked at\b|^\S+\.\w+:\d+:\d+: |\b[1-9]\d* (?:failed|failures?|errors?)\b|command not found|^E  +\S"
-    r"|错误[:：]|失败[:：]"
+    r"|^(?:\S+ )?[1-9]\d* (?:issues?|problems?):?$|错误[:：]|失败[:：]"
 )
-_ERROR_HINTS = ("rror", "xception", "ERROR", "FAIL", "fail", "fatal", "panic", "not found", "错误", "失败")
+_ERROR_HINTS = ("rror", "xception", "ERROR", "FAIL", "fail", "fatal", "panic", "not found", "issue", "错误", "失败")
 _SOURCE = re.compile(
     r"\s*\d+[→\t]|[+-]\s|(?:\S+:\d+[:-])?\s*(?:raise|except|class|def|throw|catch|import|return|if|#|//|\})\s|.*[{;]\s*$"
 )
-_TALLY = re.compile(r"\b\d+ (?:passed|passing|tests?|issues?|examples?)\b|^(?:ok|PASS|OK)\b")
+_VERDICT = re.compile(
+    r"\b\d+ (?:passed|passing|tests?|examples?)\b|\b0 issues|^(?:ok|PASS|OK)\b|^https?://\S+$"
+    r"|^[✓✔]|(?i:\bsuccess(?:ful(?:ly)?)?\b)|成功|通过"
+)
+_PREAMBLE = re.compile(r"(?s)\A.{0,3000}?^Output:$\n?", re.MULTILINE)
+_JOB = re.compile(r"(?im)^(?:process|command|job) (?:is |still )?running\b.{0,40}?\bID:? (\w+)")
+_HIT = re.compile(r"((?:[A-Za-z]:)?[\w.~@/\\-]*\w\.[A-Za-z]\w{0,7})(?::|-\d+-|$)")
+_PLACE = re.compile(r"\b([\w-]{1,80}\.[a-z]{1,5})(?::\d|\", line \d|\(\d+,)")
 _COMMIT = re.compile(r"^\[[^\]\n]{1,120} ([0-9a-f]{7,40})\] (.*)$", re.MULTILINE)
+
+
+def _unquoted(word: str) -> str:
+    return word[1:-1] if word[:1] in ("'", '"') and word[-1] == word[0] else word
 
 
 class Command(NamedTuple):
@@ -49,23 +68,47 @@ class Command(NamedTuple):
         return " ".join(self.words[: min(plain, 3)])
 
     @property
+    def written(self) -> list[str]:
+        """The files that it writes or edits by the shell's own means."""
+        if self.program == "sed":
+            return self.files if any(word.startswith("-i") for word in self.words) else []
+        if self.program not in ("cat", "echo", "printf"):
+            return []
+        target = re.search(
+            r"(?:^| )>>? ?['\"]?([^\s'\"]+)", " ".join(word for word in self.words if word[0] not in "'\"")
+        )
+        return [target[1]] if target and not re.search(r"^/dev/|[&$]", target[1]) else []
+
+    @property
     def looks(self) -> bool:
         """Whether it only shows what is there, or is the shell's own glue."""
         if self.program == "git":
             return not _GIT_LOOKS.isdisjoint(self.words[1:4])
-        writes = any(word.startswith(">") or (word.startswith("-i") and self.program == "sed") for word in self.words)
-        return self.program.startswith("#") or (self.program in _LOOKERS and not writes)
+        return (self.program in _LOOKERS and not self.written) or not re.match(r"[\w./~]", self.words[0])
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it builds, tests or lints, as will be needed again after the next change."""
+        return (
+            _CHECKS.search(" ".join(word for word in self.words[:5] if "/" not in word or word is self.words[0]))
+            is not None
+        )
+
+    @property
+    def is_chore(self) -> bool:
+        """Whether it is done with once it has run, so that nobody needs to be told how to run it again."""
+        return self.program in _CHORES or bool(self.written)
 
     @property
     def pattern(self) -> str:
         given = (
             word for word in self.words[1:] if not word.startswith("-") and not word.isdigit() and word[1:2] != "*"
         )
-        return next(given, "").strip("'\"") if self.program in _SEARCHERS else ""
+        return _unquoted(next(given, "")) if self.program in _SEARCHERS else ""
 
     @property
     def files(self) -> list[str]:
-        words = (word.strip("'\"") for word in self.words[1:])
+        words = (_unquoted(word) for word in self.words[1:] if self.words[:2] != ["git", "add"])
         return [word for word in words if _FILE.fullmatch(word) and ".." not in word[2:] and word != self.pattern]
 
 
@@ -73,7 +116,9 @@ def commands(line: str) -> Iterator[Command]:
     """Each that starts a pipeline."""
     words: list[str] = []
     piped = False
-    for piece in (*_PIECE.findall(_HEREDOC.sub(r"<<\2\3", line[:_MOST_CHARS]).replace("\\\n", " ")), ";"):
+    line = _CAPTURE.sub(r"\1", _HEREDOC.sub(r"<<\2\3", line[:_MOST_CHARS]).replace("\\\n", " "))
+    line = _COMMENT.sub("", line)
+    for piece in (*_PIECE.findall(line), ";"):
         if piece in ("&&", "||", ";", "|", "\n"):
             if words and not piped:
                 yield Command(words)
@@ -82,27 +127,51 @@ def commands(line: str) -> Iterator[Command]:
             words.append(piece)
 
 
+def printed(result: str) -> str:
+    """What the program wrote, without the lines on timing and status that a host may put first."""
+    return _PREAMBLE.sub("", result, count=1).strip() if "Output:" in result[:3000] else result
+
+
+def job_in(result: str) -> str:
+    """The id by which to ask after a command that has not ended yet."""
+    found = _JOB.search(result[:3000].partition("\nOutput:")[0]) if "running" in result[:3000] else None
+    return found[1] if found else ""
+
+
 def _lines(output: str) -> list[str]:
     if len(output) > 2 * _OUTPUT_CHARS:
         return output[:_OUTPUT_CHARS].split("\n")[:-1] + output[-_OUTPUT_CHARS:].split("\n")[1:]
     return output.split("\n")
 
 
-def error_line(output: str, command: str, failed: bool) -> str:
-    """The first line that reports an error. One that echoes the command, or is source code, does not."""
-    echo = command.strip()[:30]
+def error_lines(output: str, failed: bool) -> Iterator[str]:
+    """Those that report an error. Source code that only mentions one does not."""
     for line in _lines(output):
         likely = len(line) < 400 and (failed or any(hint in line for hint in _ERROR_HINTS))
-        if likely and _ERROR.search(line) and not _SOURCE.match(line) and not (len(echo) > 15 and echo in line):
-            return normal(line)
-    return ""
+        if likely and _ERROR.search(line) and not _SOURCE.match(line):
+            yield normal(line)
 
 
 def last_line(output: str) -> str:
-    """A closing tally if there is one, else the last line with words in it."""
+    """The last line with words in it."""
     lines = [line for line in map(normal, output[-1500:].split("\n")) if re.search(r"\w\w", line)]
-    tally = next((line for line in reversed(lines[-6:]) if _TALLY.search(line)), "")
-    return tally or (lines[-1] if lines and not lines[-1].endswith(":") else "")
+    return lines[-1] if lines and not lines[-1].endswith(":") else ""
+
+
+def verdict(output: str) -> str:
+    """A closing line that sums up: a tally, the address of what was made, or a mark of success."""
+    return next((line for line in map(normal, reversed(output[-1500:].split("\n")[-8:])) if _VERDICT.search(line)), "")
+
+
+def files_in(output: str) -> list[str]:
+    """The paths that start the lines of a search's result."""
+    found = (_HIT.match(line) for line in output[:_OUTPUT_CHARS].split("\n"))
+    return list(dict.fromkeys(each[1] for each in found if each))
+
+
+def places_in(output: str) -> list[str]:
+    """The names of the files that a failure points at by line."""
+    return list(dict.fromkeys(_PLACE.findall("\n".join(_lines(output)))))
 
 
 def commit_in(output: str) -> str:

@@ -15,8 +15,8 @@ _MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\([^()\s]+\)", re.MULTILI
 
 def said(text: str, **labels: object) -> str:
     """Word for word, to follow a colon: on the same line if it is one plain line."""
-    one_line = len(text) <= 600 and inert(prose.normal(text)) == text
-    return f" {span(text)}" if one_line else f"\n{quote(text, **labels)}"
+    one_line = len(text) <= 600 and inert(prose.normal(text)) == text.strip()
+    return f" {span(text.strip())}" if one_line else f"\n{quote(text, **labels)}"
 
 
 def span(text: str) -> str:

@@ -1,21 +1,31 @@
 """What the agent did: its latest steps, and the working set of files, searches and commands."""
 
+import posixpath
+import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from ..model.action import Action, FileChange
 from ..model.table import Fate, Kind
 from ..reading.actions import actions_at
 from ..reading.log import Log
 from . import shell, symbols
-from .orders import spoken
+from .orders import own_start, spoken
+from .runs import Run, result_of
 
-_MESSAGES = 700
-_OLDER_EDITS = 200
-"""How far back the log is read: every message of the first number, then only rows that change a file."""
+_MESSAGES, _EDITS = 500, 300
+"""How far back the log is read: this many messages, and this many rows that change a file."""
 _CHANGES_A_FILE = 12
+_MENTIONING = 80
+
+
+def split_path(path: str) -> tuple[str, str]:
+    """The folder, with its last separator, and the name."""
+    at = max(path.rfind("/"), path.rfind("\\")) + 1
+    return path[:at], path[at:]
 
 
 @dataclass
@@ -24,50 +34,24 @@ class Touch:
 
     text: str
     row: int
-    times: int = 0
+    source: Action | None
+    """The newest call whose result is about this alone."""
+    actions: list[Action] = field(default_factory=list[Action])
     changes: list[FileChange] = field(default_factory=list[FileChange])
     """Newest first."""
 
     @cached_property
-    def symbols(self) -> list[str]:
-        changes = self.changes[:_CHANGES_A_FILE]
-        defined = [name for change in changes for name in symbols.defined(change)]
+    def defined(self) -> list[str]:
+        """The newest change's first."""
         return list(
-            dict.fromkeys(defined + [name for change in changes[:3] for name in symbols.brought_in(change)[:2]])
+            dict.fromkeys(name for each in self.changes[:_CHANGES_A_FILE] for name in symbols.defined(each)[:6])
         )
 
-
-@dataclass
-class Run:
-    """A command line that does more than look, as it last ran."""
-
-    log: Log
-    action: Action
-    text: str
-    family: str
-    times: int = 0
-
-    @cached_property
-    def output(self) -> str:
-        result = self.action.result
-        return "" if result is None else spoken(self.log, self.log.session.original(result))
-
-    @cached_property
-    def error(self) -> str:
-        return shell.error_line(self.output, self.action.intent.target, self.action.outcome == "failed")
-
-    @cached_property
-    def last_line(self) -> str:
-        return shell.last_line(self.output)
-
-    @property
-    def failing(self) -> bool:
-        """A pipe can hide the exit status, so the output counts too."""
-        return self.action.outcome == "failed" or bool(self.error)
-
-    @cached_property
-    def commit(self) -> str:
-        return shell.commit_in(self.output) if "commit" in self.text else ""
+    def names(self, used: int) -> list[str]:
+        """What its changes define, with this many of the names that the last ones use, which tell where they were."""
+        uses = [name for change in self.changes[:3] for name in symbols.used(change)] if used else []
+        others = [name for name in dict.fromkeys(uses) if name not in self.defined][:used]
+        return [*self.defined[:4], *others, *self.defined[4:]]
 
 
 @dataclass
@@ -82,8 +66,8 @@ class Step:
 class Work:
     """The agent's work on the branch that leads to a row. Every collection is newest first."""
 
-    def __init__(self, log: Log, at: int) -> None:
-        self.log = log
+    def __init__(self, log: Log, at: int, since: int = 0) -> None:
+        self.log, self.at = log, at
         self.steps: list[Step] = []
         self.changed: dict[str, Touch] = {}
         self.read: dict[str, Touch] = {}
@@ -91,22 +75,22 @@ class Work:
         self.runs: dict[str, Run] = {}
         self.calls: dict[tuple[int, str], Run] = {}
         """By row and call id, with each repeat."""
+        self._polls: dict[str, list[Action]] = {}
+        self._looked: list[tuple[Action, list[str], list[str]]] = []
         self.families: Counter[str] = Counter()
         session = log.session
-        own = session.inherited if log.header.subagent else 0
-        recent = [row for row in islice(session.on_branch(session.messages, at), _MESSAGES) if row >= own]
-        older = islice(session.on_branch(session.edits, recent[-1] - 1), _OLDER_EDITS) if recent else ()
-        edits = set(islice(session.on_branch(session.edits, at), _MESSAGES))
+        own = max(since, own_start(log, at))
+        recent = list(takewhile(lambda row: row >= own, islice(session.on_branch(session.messages, at), _MESSAGES)))
         replies = {
             row for row in recent if session.table.kind[row] == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT
         }
-        for row in sorted({*replies, *edits.intersection(range(min(recent, default=0), at + 1)), *older}, reverse=True):
-            if row >= own:
-                step = Step(row, spoken(log, row) if row in replies else "", actions_at(log, row))
-                for action in reversed(step.actions):
-                    self._take(action)
-                if row >= recent[-1] and (step.said or step.actions):
-                    self.steps.append(step)
+        edits = takewhile(lambda row: row >= own, islice(session.on_branch(session.edits, at), _EDITS))
+        for row in sorted({*replies, *edits}, reverse=True):
+            step = Step(row, spoken(log, row) if row in replies else "", actions_at(log, row))
+            for action in reversed(step.actions):
+                self._take(action)
+            if recent and row >= recent[-1] and (step.said or step.actions):
+                self.steps.append(step)
 
     def short(self, path: str) -> str:
         """From the project's root, where it lies under it."""
@@ -114,50 +98,103 @@ class Work:
         return (path[len(cwd) + 1 :] if cwd and path.startswith((cwd + "/", cwd + "\\")) else path).removeprefix("./")
 
     def rooted(self, text: str) -> str:
-        """A command with the project's root left out of its paths."""
+        """A command or its output with the project's root left out of its paths."""
         cwd = self.log.header.cwd.rstrip("/")
-        return text.replace(f" {cwd}/", " ./") if cwd else text
+        return re.sub(rf"(?<![\w/.-]){re.escape(cwd)}/", "./", text) if cwd else text
 
-    def _touch(self, among: dict[str, Touch], text: str, row: int) -> Touch:
-        touch = among.setdefault(text, Touch(text, row))
-        touch.times += 1
+    def label(self, path: str) -> str:
+        """Its name alone, unless another file in the working set has that name."""
+        name = split_path(path)[1]
+        return name if self._names[name] == 1 and (path in self.changed or path in self.read) else path
+
+    @cached_property
+    def _names(self) -> Counter[str]:
+        return Counter(split_path(path)[1] for path in {*self.changed, *self.read})
+
+    @property
+    def last_edit(self) -> int:
+        return next((touch.row for touch in self.changed.values()), -1)
+
+    def holds_todos(self, row: int) -> bool:
+        return bool(self.log.message(row).todos)
+
+    @cached_property
+    def mentioned(self) -> Counter[str]:
+        """The names in the agent's recent words, searches and edits."""
+        texts = [step.said[:3000] for step in self.steps[:_MENTIONING]] + list(islice(self.searched, 30))
+        texts += [change.after[:2000] for touch in islice(self.changed.values(), 4) for change in touch.changes[:3]]
+        return Counter(symbols.NAME.findall("\n".join(texts)))
+
+    def _output(self, touch: Touch) -> str:
+        return shell.printed(result_of(self.log, touch.source)) if touch.source else ""
+
+    def outline(self, touch: Touch, whole: bool) -> list[str]:
+        """What a file that was read defines: the names that the agent went on to use and, with `whole`, others."""
+        names = (name for name in symbols.definitions(self._output(touch)) if whole or name in self.mentioned)
+        return sorted(names, key=lambda name: -self.mentioned[name])[:5]
+
+    def hits(self, touch: Touch) -> list[str]:
+        return list(dict.fromkeys(split_path(path)[1] for path in shell.files_in(self._output(touch))))
+
+    def _touch(self, among: dict[str, Touch], text: str, action: Action, alone: bool = True) -> Touch:
+        """Unless it was `alone` in its call, the result cannot be put down to it."""
+        touch = among.setdefault(text, Touch(text, action.row, None))
+        touch.source = touch.source or (action if alone else None)
+        touch.actions.append(action)
         return touch
 
     def _take(self, action: Action) -> None:
-        intent, row = action.intent, action.row
-        if intent.verb == "run":
+        intent = action.intent
+        if intent.verb == "other":
+            call = next(call for call in self.log.message(action.row).calls if call.call_id == action.call_id)
+            for value in call.arguments.values():
+                if isinstance(value, int | str) and 0 < len(str(value)) < 40:
+                    self._polls.setdefault(str(value), []).append(action)
+        elif intent.verb == "run":
             self._take_command(action)
-        elif action.outcome != "ok":
-            return
         elif intent.verb in ("edit", "write"):
-            for path in intent.paths:
+            for path in intent.paths if action.outcome == "ok" else ():
                 changes = [change for change in intent.changes if change.path == path]
-                self._touch(self.changed, self.short(path), row).changes += changes
-        elif intent.verb in ("read", "search", "fetch"):
-            if intent.verb != "read" and intent.target.strip() and intent.target not in intent.paths:
-                self._touch(self.searched, intent.target, row)
-            for path in intent.paths if intent.verb == "read" else shell.Command(["", *intent.paths]).files:
-                self._touch(self.read, self.short(path), row)
+                self._touch(self.changed, self.short(path), action).changes += changes
+        elif intent.verb == "read":
+            self._take_look(action, intent.paths, [])
+        elif intent.verb == "search":
+            pattern = [] if intent.target in intent.paths else [intent.target]
+            self._take_look(action, shell.Command(["", *intent.paths]).files, pattern)
+
+    def _take_look(self, action: Action, paths: Sequence[str], patterns: list[str]) -> None:
+        paths, patterns = [self.short(path) for path in paths], [each for each in patterns if each.strip()]
+        self._looked.append((action, paths, patterns))
+        if action.outcome == "ok":
+            for path in paths:
+                self._touch(self.read, path, action, len(paths) == 1)
+            for pattern in patterns:
+                self._touch(self.searched, pattern, action, len(patterns) == 1)
 
     def _take_command(self, action: Action) -> None:
-        doing: list[shell.Command] = []
-        place = ""
-        for command in shell.commands(action.intent.target):
-            if command.program == "cd" and not doing:
-                folder = " ".join(command.words[1:])
-                place = "" if folder.strip("'\"").rstrip("/") == self.log.header.cwd else f"cd {folder} && "
-            elif not command.looks:
-                doing.append(command)
-            elif action.outcome == "ok":
-                for path in () if place else command.files:
-                    self._touch(self.read, self.short(path), action.row)
-                if command.pattern:
-                    self._touch(self.searched, command.pattern, action.row)
-        if doing:
-            text = self.rooted(place + " && ".join(" ".join(command.words) for command in doing))
-            run = self.calls[action.row, action.call_id] = Run(self.log, action, text, doing[-1].family)
-            self.runs.setdefault(text, run).times += 1
-            self.families[run.family] += 1
+        parts, place = list(shell.commands(action.intent.target)), ""
+        if parts and parts[0].program == "cd":
+            folder = " ".join(parts.pop(0).words[1:]).strip("'\"").rstrip("/")
+            place = "" if folder == self.log.header.cwd else self.short(folder)
+        looking = [part for part in parts if part.looks and part.program not in ("echo", "printf")]
+        files = [posixpath.join(place, path) for part in looking for path in part.files]
+        self._take_look(action, files, [part.pattern for part in looking])
+        for path in (path for part in parts for path in part.written if action.outcome == "ok"):
+            self._touch(self.changed, self.short(posixpath.join(place, path)), action)
+        if doing := [part for part in parts if not part.looks]:
+            text = self.rooted(f"cd {place} && " * bool(place) + " && ".join(" ".join(part.words) for part in doing))
+            run = Run(self.log, action, text, doing, self._polls)
+            self.calls[action.row, action.call_id] = run
+            self.runs.setdefault(text, run)
+            self.families.update(run.families)
+
+    @cached_property
+    def looks(self) -> dict[tuple[int, str], list[str]]:
+        """The patterns and files of each call that looked, by row and call id."""
+        return {
+            (action.row, action.call_id): [*patterns, *map(self.label, paths)]
+            for action, paths, patterns in self._looked
+        }
 
     @cached_property
     def commits(self) -> list[Run]:
@@ -165,12 +202,19 @@ class Work:
 
     @cached_property
     def commands(self) -> list[Run]:
-        """The last of each family, then the second last, and so on. Commits are apart."""
+        """Those worth knowing, the most first: checks, the recent and the habitual, and few of one family."""
         seen: Counter[str] = Counter()
-        ranked: list[tuple[int, int, Run]] = []
-        for place, run in enumerate(self.runs.values()):
-            if not run.family.startswith("git commit") or run.failing:
-                seen[run.family] += 1
-                if seen[run.family] <= 3 and not (seen[run.family] > 1 and run.failing):
-                    ranked.append((seen[run.family], place, run))
-        return [run for _, _, run in sorted(ranked, key=lambda each: each[:2])]
+        starts: set[str] = set()
+        ranked: list[tuple[float, Run]] = []
+        for place, run in enumerate(islice(self.runs.values(), 60)):
+            families = run.families or {run.family}
+            seen.update(families)
+            nth, alike = min(seen[family] for family in families), run.text[:60] in starts
+            starts.add(run.text[:60])
+            if nth > 2 or (alike and nth > 1) or all(part.is_chore for part in run.parts) or run.commit:
+                continue
+            # An old failure that edits and other commands have overtaken says nothing of how things stand.
+            if not (run.failing and (nth > 1 or (place > 2 and run.action.row < self.last_edit and not run.is_check))):
+                habit = min(max(self.families[family] for family in families) + 1, 6) * (3 if run.is_check else 1)
+                ranked.append((habit / (place + 3) / nth**2, run))
+        return [run for _, run in sorted(ranked, key=lambda each: -each[0])]

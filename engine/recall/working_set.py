@@ -1,75 +1,107 @@
 """The working set as a checkpoint gives it: files changed and read, searches, commands and commits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ..model.quoting import inline
-from .wording import fitting, size
-from .work import Run, Touch, Work
+from . import prose, shell, symbols
+from .runs import Run
+from .wording import fitting, size, span
+from .work import Touch, Work, split_path
 
-_COMMAND_CHARS = 130
+_COMMAND_CHARS, _OUTPUT_CHARS = 120, 20_000
+_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 7, 10, 10
 
 
-def ending(work: Work, run: Run) -> str:
-    """How a command ended, in no more words than the log bears out."""
-    if run.action.outcome == "pending":
-        return "no result logged"
+def ending(run: Run, tokens: int = 0) -> str:
+    """How a command ended, in no more words than the log bears out. With `tokens`, that much of its output."""
+    if run.outcome == "pending" and not run.error:
+        return "no result logged" if run.action.result is None else "not seen to end"
     if run.failing:
-        how = "failed" if run.action.outcome == "failed" else "printed"
-        return f"{how} {inline(run.error or run.last_line, 140)}" if run.error or run.last_line else how
-    return f"ok, ending {inline(run.last_line, 70)}" if run.last_line else "ok"
+        how, line = "failed" if run.outcome == "failed" else "printed", run.error or shell.last_line(run.output)
+        if not tokens:
+            return f"{how} {inline(line, 160)}" if line else how
+        output = prose.normal(run.output[-_OUTPUT_CHARS:])
+        start = output.find(line) if run.error else -1
+        text = prose.head(output[start:], tokens) if start >= 0 else f"{run.error} {prose.ends(output, tokens, 0.3)}"
+        places = [place for place in shell.places_in(run.output) if place not in text][:4]
+        return f"{how} {span(prose.normal(text))}" + (f", also naming {span(', '.join(places))}" if places else "")
+    if run.commit:
+        return f"made {inline(run.commit, 80)}"
+    if run.verdict:
+        return f"ok, {inline(run.verdict, 70)}"
+    return f"ok, {span(prose.normal(prose.ends(run.output, tokens)))}" if tokens and run.output else "ok"
 
 
-def _split(path: str) -> tuple[str, str]:
-    at = max(path.rfind("/"), path.rfind("\\")) + 1
-    return path[:at], path[at:]
+def _names(names: list[str]) -> str:
+    return f" ({inline(', '.join(names), 500)})" if names else ""
 
 
-def _by_folder(files: Iterable[tuple[Touch, str]], room: float) -> tuple[list[str], list[Touch]]:
-    """Lines that name each folder once, for as many of these files and their remarks as fit."""
+def _by_folder(work: Work, files: Iterable[tuple[Touch, list[str]]], room: float) -> tuple[list[str], int]:
+    """Lines that name each folder once, and how many of these files fit. Names take at most half of the room."""
     folders: dict[str, list[str]] = {}
-    taken: list[Touch] = []
-    for touch, remark in files:
-        folder, name = _split(touch.text)
-        entry = inline(name) + remark
-        if (room := room - size([entry, *([] if folder in folders else [f"- in `{folder}`:"])])) < 0:
+    for_names = room / 2
+    for touch, names in files:
+        folder, name = split_path(touch.text)
+        names = fitting(names, min(for_names, room / 3))
+        entry = f"{inline(name)} #{work.log.session.name(touch.row)}{_names(names)}"
+        if (room := room - size([entry, *([] if folder in folders else [folder])])) < 0:
             break
+        for_names -= size(names)
         folders.setdefault(folder, []).append(entry)
-        taken.append(touch)
-    lines = [f"- {f'in {inline(folder)}: ' if folder else ''}{'; '.join(each)}" for folder, each in folders.items()]
-    return lines, taken
-
-
-def _changed(work: Work, room: float) -> Iterator[tuple[Touch, str]]:
-    """Every file's name comes before any file's symbols, and the newest have the most."""
-    spare = room - sum(size([_split(path)[1]]) + 4 for path in work.changed) * 1.3
-    spare = max(spare, room / 3)
-    for place, touch in enumerate(work.changed.values()):
-        names = fitting(islice(touch.symbols, 8 if place < 3 else 4), min(spare, room / 4)) if spare > 0 else []
-        spare -= size(names)
-        yield touch, f" #{work.log.session.name(touch.row)}" + (f" ({inline(', '.join(names), 400)})" if names else "")
+    lines = [f"  {f'in {inline(folder)}: ' if folder else ''}{'; '.join(each)}" for folder, each in folders.items()]
+    return lines, sum(map(len, folders.values()))
 
 
 def _listed(title: str, lines: list[str], left_out: int = 0) -> list[str]:
     return [f"{title}{f' ({left_out} older left out)' if left_out else ''}:", *lines] if lines else []
 
 
-def working_set(work: Work, room: int) -> tuple[list[str], set[str]]:
-    """The lines, and the paths that they name. What one list does not use goes to the next."""
-    name = work.log.session.name
-    commits = fitting((f"{inline(run.commit, 80)} #{name(run.action.row)}" for run in work.commits[:6]), room * 0.12)
-    lines = [f"Commits, newest first: {'; '.join(commits)}"] if commits else []
-    share = (room - size(lines)) * 0.45
-    files, changed = _by_folder(_changed(work, share), share)
-    lines = _listed("Changed, with the names touched", files, len(work.changed) - len(changed)) + lines
-    runs = (
-        f"- #{name(run.action.row)} {inline(run.text, _COMMAND_CHARS)}: {ending(work, run)}" for run in work.commands
+def _commands(work: Work, told: Collection[str], room: float) -> list[str]:
+    """Those that the last steps gave are not repeated. What does not fit is named by its program and subcommand."""
+    name, runs = work.log.session.name, [run for run in work.commands if run.text not in told]
+
+    def line(run: Run) -> str:
+        overtaken = ", before later edits" * (run.failing and run.action.row < work.last_edit)
+        return f"  #{name(run.action.row)} {inline(run.text, _COMMAND_CHARS)}: {ending(run)}{overtaken}"
+
+    worded = {line(run): run for run in runs[:_MOST_COMMANDS]}
+    shown = sorted(fitting(worded, room * 0.75), key=lambda line: -worded[line].action.row)
+    given = " ".join([*shown, *(text[:_COMMAND_CHARS] for text in told)])
+    others = (
+        inline(family, 50) for family, _ in work.families.most_common(20) if " " in family and family not in given
     )
-    lines += _listed("Commands, as each last ended", fitting(islice(runs, 10), (room - size(lines)) * 0.45))
+    also = fitting(others, room - size(shown))
+    untried = all(run.action.row < work.last_edit for run in islice(work.runs.values(), 1))
+    stale = f" (none has run since the edit at #{name(work.last_edit)})" if runs and untried else ""
+    return _listed(f"Commands as they last ended{stale}", shown + ([f"  also: {', '.join(also)}"] if also else []))
+
+
+def _searches(work: Work) -> Iterator[str]:
+    for place, touch in enumerate(islice(work.searched.values(), _MOST_SEARCHES)):
+        hits = work.hits(touch)[: 6 if place < 3 else 2]
+        if hits or symbols.NAME.search(touch.text):
+            yield f"{inline(touch.text, 120)} #{work.log.session.name(touch.row)}{_names(hits)}"
+
+
+def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
+    """`told` are the commands that are given elsewhere. What one list does not use goes to the next."""
+    name = work.log.session.name
+    made = (f"{inline(run.commit, 70)} #{name(run.action.row)}" for run in work.commits[:8] if run.text not in told)
+    commits = [f"Commits, newest first: {'; '.join(made)}"] if (made := fitting(made, room * 0.12)) else []
+    changed = (
+        (touch, touch.names(7 if place < 3 else 2)[: 14 if place < 3 else 4])
+        for place, touch in enumerate(work.changed.values())
+    )
+    files, count = _by_folder(work, changed, (room - size(commits)) * 0.42)
+    lines = _listed("Changed (names touched)", files, len(work.changed) - count) + commits
+    lines += _commands(work, told, (room - size(lines)) * 0.38)
     only_read = (touch for path, touch in work.read.items() if path not in work.changed)
-    files, read = _by_folder(((touch, f" #{name(touch.row)}") for touch in only_read), (room - size(lines)) * 0.6)
-    lines += _listed("Read", files)
-    searches = (f"{inline(touch.text, 90)} #{name(touch.row)}" for touch in work.searched.values())
-    if found := fitting(islice(searches, 12), room - size(lines) - 4):
-        lines.append(f"Searched for: {'; '.join(found)}")
-    return lines, {touch.text for touch in (*changed, *read)}
+    read = (
+        (touch, work.outline(touch, place < 3) if place < _OUTLINED else []) for place, touch in enumerate(only_read)
+    )
+    found = fitting(_searches(work), (room - size(lines)) * 0.38)
+    files, _ = _by_folder(work, read, room - size(lines) - size(found) - 12)
+    lines += _listed("Read (names defined there)", files)
+    found = fitting(_searches(work), room - size(lines) - 8)
+    return lines + ([f"Searched for (files that matched): {'; '.join(found)}"] if found else [])

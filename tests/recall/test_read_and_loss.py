@@ -57,13 +57,14 @@ def test_the_loss_report_leads_with_instructions_and_leaves_out_what_was_kept(ho
     made = story()
     report = ctxtop_json("lost", made.write(home), "T1")
     lost = [(item["kind"], item["text"]) for item in report["items"]]
-    assert lost[:2] == [("instruction", "Never touch ORDER-7431."), ("instruction", "不要改数据库。")]
-    assert {("error", "ValueError: bad amount 12.345"), ("command", 'cat "a b.py"'), ("id", "ORDER-7431")} <= set(lost)
-    assert ("path", "shop/cart.py") not in lost and report["items"][0]["seq"] == made.request
-    assert ("shop/cart.py", made.checkpoint) in [
-        (i["text"], i["seq"]) for i in ctxtop_json("lost", made.session)["items"]
+    assert lost[:3] == [
+        ("instruction", text)
+        for text in ("Never touch ORDER-7431.", "不要改数据库。", "Fix the rounding in shop/cart.py.")
     ]
-    assert "literally" in ctxtop("lost", made.session, "T1").out
+    assert ("id", "ORDER-7431") in lost
+    assert ("path", "shop/cart.py") not in lost and report["items"][0]["seq"] == made.request
+    assert "shop/cart.py" in [item["text"] for item in ctxtop_json("lost", made.session)["items"]]
+    assert "no model" in ctxtop("lost", made.session, "T1").out
 
 
 def test_an_instruction_is_lost_by_the_anchor_that_stops_carrying_it(home):
@@ -84,7 +85,7 @@ def test_one_long_listing_does_not_fill_the_first_screen(home):
     made = DshLog()
     made.user("Go.")
     made.tool("".join(f"src/generated/file_{number}.py\n" for number in range(500)))
-    made.tool("see https://example.test/spec", say="The cause is in billing/tax.py, at commit 3fa9c1d.")
+    made.tool("ok", say="The cause is in billing/tax.py, at commit 3fa9c1d; see https://example.test/spec.")
     made.compact()
     top = [item["text"] for item in ctxtop_json("lost", made.write(home), "T1", "--limit", 6)["items"]]
     assert {"billing/tax.py", "3fa9c1d", "https://example.test/spec"} <= set(top)
