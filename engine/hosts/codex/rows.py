@@ -73,8 +73,10 @@ def _message_sign(kind: int, labels: list[str], text: str) -> Sign:
 def _call_sign(call: Block) -> Sign:
     if call.tool != "exec":
         return _CALL_SIGNS.get(call.tool, "")
-    sign = next((_CALL_SIGNS[name] for name in tools.called_in(call.text) if name in _CALL_SIGNS), "")
-    return "" if sign in ("todos", "question") else sign  # their arguments cannot be read
+    for name in tools.called_in(call.text):
+        if name in ("new_context", "create_goal", "update_goal"):  # the others need arguments, which a script hides
+            return _CALL_SIGNS[name]
+    return ""
 
 
 def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int, Sign]:
