@@ -20,7 +20,8 @@ _RULE = re.compile(
     rf"{_CLAUSE}(?:{_EVER}|do not|don[’']?t|avoid|keep(?! going)|only(?! \w+ed\b)|stop \w+ing|stick to"
     r"|leave|prefer|no need)\b"
     r"|\b(?:must|make sure|be sure to|ensure|remember|from now on|going forward|in (?:the )?future|at all times"
-    r"|under no circumstances|not allowed|forbidden|off.limits|(?:should|shall|may)(?: not|n[’']t| never| always| only)"
+    r"|under no circumstances|not allowed|forbidden|off.limits|unchanged|untouched"
+    r"|(?:should|shall|may)(?: not|n[’']t| never| always| only)"
     r"|i(?:[’']d| would)? (?:prefer\w?|only want|don[’']?t want|do not want)|please use|whenever|every time"
     r"|(?:after|before) (?:each|every|any)|without (?:asking|my|changing|touching|breaking))\b"
     r"|^(?:use|no \w+ing|rule|important|constraint)\b"
@@ -36,7 +37,8 @@ _LASTING = re.compile(
 )
 _FIRM = re.compile(
     _CLAUSE + r"(?:do not|don[’']?t|avoid|only(?! \w+ed\b)|stop \w+ing|stick to)\b|^no \w+ing\b"
-    r"|\b(?:must|not allowed|forbidden|off.limits|please use|without asking|only want|remember to|unchanged|untouched)\b"
+    r"|\b(?:must|not allowed|forbidden|off.limits|please use|without asking|only want|remember to"
+    r"|unchanged|untouched)\b"
     r"|不要|不得|不许|不准|不允许|必须|务必|请勿|保持|只能|只用|只改|记住|一定要|统一|请用|(?:^|[，。, ])别",
     re.IGNORECASE,
 )
