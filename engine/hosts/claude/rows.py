@@ -27,6 +27,7 @@ BOOKKEEPING = frozenset(
 """Types of row, and subtypes of `system`, that are known not to be messages."""
 SPILL_MARK = "<persisted-output>"
 _SPILL = re.compile(SPILL_MARK + r"\n[^\n]{0,200}saved to: ([^\n]{1,4096})")
+_SPILL_HEAD = 1500
 _COMPACTION_ERROR = re.compile(r"<local-command-std(?:err>|out>(?=Not compacted|Error))([^<]*)")
 _PROVIDERS = {"msg_bdrk_": "aws", "msg_vrtx_": "google"}
 
@@ -152,7 +153,10 @@ _rows = msgspec.json.Decoder(_Row)
 
 def spill_in(blocks: list[Block]) -> str:
     """Where the whole of a text lies that the model was given only a preview of."""
-    return next((found[1] for block in blocks if (found := _SPILL.search(block.text))), "")
+    for block in blocks:
+        if found := _SPILL.search(block.text, 0, _SPILL_HEAD):
+            return found[1]
+    return ""
 
 
 def _labels(value: object) -> list[str]:
@@ -195,7 +199,8 @@ def _inputs(usage: Json) -> tuple[int, int, int]:
 def _usage(usage: Json, timestamp: object) -> Usage:
     """The totals add up every pass of a reply; the window holds only the last of the model's own."""
     inputs = _inputs(usage)
-    passes = [each for each in as_objects(usage.get("iterations")) if each.get("type") == "message"]
+    iterations = usage.get("iterations")
+    passes = [each for each in as_objects(iterations) if each.get("type") == "message"] if iterations else []
     hour = count_of(as_object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     prompt = sum(_inputs(passes[-1]) if passes else inputs)
     return Usage(prompt, *inputs, count_of(usage.get("output_tokens")), time_of(timestamp), hour)
@@ -204,8 +209,12 @@ def _usage(usage: Json, timestamp: object) -> Usage:
 def _reply(row: _Row, blocks: list[Block]) -> Reply:
     body: Json = row.message
     reply, model = label_of(body.get("id")), label_of(body.get("model"))
-    calls = {label_of(block.call_id): label_of(block.tool) for block in blocks if block.type == "call"}
-    thinking = bool(blocks) and all(block.type in ("reasoning", "placeholder") for block in blocks)
+    calls: dict[str, str] = {}
+    thinking = bool(blocks)
+    for block in blocks:
+        thinking = thinking and block.type in ("reasoning", "placeholder")
+        if block.type == "call":
+            calls[label_of(block.call_id)] = label_of(block.tool)
     stop = body.get("stop_reason")
     return Reply(
         reply,
@@ -280,6 +289,9 @@ def _other(name: str, line: bytes) -> _Decoded:
 
 def decode(line: bytes) -> Item | list[Item]:
     row = parse(line, _rows)
+    if row.type == "progress" and row.uuid:  # most rows of an older log
+        node = Node(row.uuid, row.parentUuid or "", bool(row.isSidechain), bool(row.forkedFrom), False, None, [])
+        return -1, Kind.LOG, 0, node
     unknown: list[str] = []
     blocks: list[Block] = []
     if row.type == "assistant":

@@ -26,6 +26,8 @@ class ClaudeTranslator(Translator):
     reply: str = ""
     stepped: str = ""
     """The last reply that reported a usage."""
+    figures: tuple[int, int] = (0, 0)
+    """Its prompt and output, which its later rows mostly repeat."""
     calls: dict[str, str] = field(default_factory=dict[str, str])
     """Id -> tool, for the calls of this window."""
     results: dict[str, int] = field(default_factory=dict[str, int])
@@ -49,7 +51,7 @@ class ClaudeTranslator(Translator):
     """The log holds the start of this window."""
 
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
-        if fact == "spill":
+        if isinstance(fact, str):  # the whole of a text that was spilled to a file
             if fold.session.fate[row - 1] != Fate.LOG_ONLY:
                 fold.unsent(row)
             return
@@ -162,7 +164,7 @@ class ClaudeTranslator(Translator):
 
     def _place(self, fold: Fold, row: int, reply: Reply) -> None:
         surface = fold.session.surface
-        early = [call for call in reply.calls if call in self.early and self.results[call] in surface]
+        early = self.early and [call for call in reply.calls if call in self.early and self.results[call] in surface]
         if not early:
             return fold.append(row)
         results = [self.results[call] for call in early]
@@ -174,9 +176,11 @@ class ClaudeTranslator(Translator):
     def _step(self, fold: Fold, row: int, reply: Reply) -> None:
         session, usage = fold.session, reply.usage
         if reply.id and reply.id == self.stepped:
-            fold.revise_step(usage)
-            if usage.prompt != session.readings.at(row):
+            if (usage.prompt, usage.output) != self.figures:
+                fold.revise_step(usage)
+            if usage.prompt != self.figures[0]:
                 fold.reading(row, usage.prompt)
+            self.figures = usage.prompt, usage.output
             return
         limits = session.limits_at(row)
         if reply.model != limits.model and self.thoughts:
@@ -188,7 +192,7 @@ class ClaudeTranslator(Translator):
             logged = sum(session.table.tokens[item] for item in session.surface)
             fold.limits(row, tools=max(0, usage.prompt - logged))
         fold.step(row, usage, usage.prompt)
-        self.stepped = reply.id
+        self.stepped, self.figures = reply.id, (usage.prompt, usage.output)
 
     def _results(self, fold: Fold, row: int, node: Node, fact: Results) -> None:
         tools = [self.calls.get(call) for call in fact.answers]
