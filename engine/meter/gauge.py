@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..model.anchors import Limits, Window
 from ..model.config import Config
@@ -153,6 +154,8 @@ class Gauge:
         if (seen := self._seen_trigger(limits, size)) and not outlived(gone_past, seen):
             return seen, "estimated", "where this session was compacted"
         stock = self.reader.default_trigger(header, size, limits)
+        if stock and outlived(gone_past, stock):  # a host can use more of a window that was asked for
+            stock = self.reader.default_trigger(header, size, replace(limits, window=size))
         trigger = stock or max(1, size * 4 // 5)
         if outlived(gone_past, trigger):
             return size, "assumed", f"the whole window: it went past {short(trigger)} with no compaction"
@@ -166,7 +169,7 @@ class Gauge:
         agreeing = [firing for firing in firings if last.fits(firing.reached)] or [last]
         reached = min(size, last.reached, *(firing.reached for firing in agreeing))
         for window in (size, -(-reached // _ROUND_WINDOW) * _ROUND_WINDOW):
-            stock = self.reader.default_trigger(self.session.header, min(size, window), limits)
+            stock = self.reader.default_trigger(self.session.header, min(size, window), replace(limits, window=size))
             if stock and last._replace(reached=reached).fits(stock):
                 return stock
         return reached // 1000 * 1000 or reached

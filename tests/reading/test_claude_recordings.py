@@ -48,7 +48,7 @@ def test_the_visible_messages_are_those_of_each_request(name):
         ("window-1m", 1_000_000, 367_000),
         ("window-1m-suffix", 1_000_000, 967_000),
         ("window-200k", 200_000, 200_000),
-        ("errors", 1_000_000, 967_000),
+        ("errors", 1_000_000, 367_000),
     ],
 )
 def test_window_and_trigger(name, window, trigger):

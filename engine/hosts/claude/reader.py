@@ -12,7 +12,7 @@ from ...reading.locks import recently_written
 from ...reading.reader import Reader, Setting, home_from, label_of
 from . import messages, rows, tools
 from .processes import open_sessions
-from .settings import Settings, stock_trigger
+from .settings import Settings, unextended_window, usual_trigger
 from .translate import ClaudeTranslator
 
 _HELPERS = ("agent-acompact-", "agent-aprompt_suggestion-")
@@ -99,11 +99,11 @@ class ClaudeReader(Reader):
 
     def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
         home = _home_of(path)
-        return home and Settings(home, header.cwd).window(limits.model)
+        return (home and Settings(home, header.cwd).window(limits.model)) or unextended_window(limits.model)
 
     def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
         home = _home_of(path)
         return home and Settings(home, header.cwd).trigger(window)
 
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
-        return stock_trigger(window)
+        return usual_trigger(window, limits)

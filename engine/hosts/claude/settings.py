@@ -1,9 +1,11 @@
 """What Claude Code's settings and variables say of its window."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
+from ...model.anchors import Limits
 from ...model.message import Json, as_object
 from ...reading.reader import Setting
 from ...storage.scan import BAD_ROW, parse_object
@@ -11,10 +13,27 @@ from ...storage.scan import BAD_ROW, parse_object
 STANDARD_WINDOW, LONG_WINDOW = 200_000, 1_000_000
 _FOR_SUMMARY, _BUFFER = 20_000, 13_000
 _LEAST_COMPACTION_WINDOW = 100_000
+_USUAL_COMPACTION_WINDOW = 400_000
+_GENERATION = re.compile(r"claude-[a-z]+-(\d)-(\d)\b")
+_OPTIONALLY_LONG = ("4", "6")
+"""The generation that can take the long window but is given it only as `NAME[1m]`."""
 
 
 def stock_trigger(window: int) -> int | None:
     return window - _FOR_SUMMARY - _BUFFER if window > 2 * (_FOR_SUMMARY + _BUFFER) else None
+
+
+def usual_trigger(window: int, limits: Limits) -> int | None:
+    """Unless the long window was asked for by name, Claude Code compacts its own models well before the end of it."""
+    early = "claude" in limits.model and not limits.window
+    return stock_trigger(min(window, _USUAL_COMPACTION_WINDOW) if early else window)
+
+
+def unextended_window(model: str) -> Setting | None:
+    found = _GENERATION.search(model)
+    if found and found.groups() == _OPTIONALLY_LONG:
+        return Setting(STANDARD_WINDOW, "what Claude Code gives this model without [1m]")
+    return None
 
 
 class Settings:
