@@ -8,7 +8,7 @@ from support.any_log import every_host
 from support.common import ctxtop_json, follow
 from support.other_logs import ClaudeLog, CodexLog, PiLog
 
-LONG = "claude-opus-4-6"
+LONG = "claude-opus-5"
 
 
 def meter(made, home, *options):
@@ -29,7 +29,19 @@ def grown(*sizes, model=LONG, **fields):
 
 
 def test_a_model_has_its_listed_window(home):
-    assert scale(grown(170_000), home) == (1_000_000, "assumed", 967_000, "assumed")
+    assert meter(grown(1000), home)["window_reason"] == f"genai-prices' size for {LONG}"
+
+
+def test_claude_code_compacts_a_long_window_early(home):
+    assert scale(grown(170_000), home) == (1_000_000, "assumed", 367_000, "assumed")
+
+
+def test_a_model_that_needs_the_suffix_has_the_standard_window_until_it_holds_more(home):
+    made = grown(150_000, model="claude-sonnet-4-6")
+    assert scale(made, home)[::2] == (200_000, 167_000)
+    made.reply(usage=450_000, model="claude-sonnet-4-6")
+    made.reply(usage=460_000, model="claude-sonnet-4-6")
+    assert scale(made, home)[::2] == (1_000_000, 967_000)
 
 
 def test_the_suffix_gives_the_long_window(home):
@@ -43,7 +55,7 @@ def test_the_suffix_gives_the_long_window(home):
         ((164_000, 168_000), (200_000, "estimated", 167_000, "estimated")),
         ((150_000, 155_400), (200_000, "estimated", 155_000, "estimated")),
         ((366_000, 368_000), (1_000_000, "assumed", 367_000, "estimated")),
-        ((21_000,), (1_000_000, "assumed", 967_000, "assumed")),
+        ((21_000,), (1_000_000, "assumed", 367_000, "assumed")),
     ],
 )
 def test_an_automatic_compaction_shows_the_trigger(home, sizes, expected):
@@ -65,7 +77,7 @@ def test_a_trigger_that_was_passed_is_not_shown(home):
 @pytest.mark.parametrize(
     ("settings", "window", "trigger"),
     [
-        ({"autoCompactWindow": 400_000}, 1_000_000, 367_000),
+        ({"autoCompactWindow": 300_000}, 1_000_000, 267_000),
         ({"env": {"CLAUDE_CODE_DISABLE_1M_CONTEXT": "1", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "50"}}, 200_000, 90_000),
         ({"env": {"DISABLE_AUTO_COMPACT": "1"}}, 1_000_000, 1_000_000),
     ],

@@ -116,6 +116,7 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelS
             "window": scale.window,
             "base": meter.base,
             "trigger": scale.trigger,
+            "window_reason": scale.window_why,
             "trigger_reason": scale.why,
             "percent": meter.percent,
             "host_percent": meter.host_percent,
@@ -149,7 +150,8 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
     used = "unknown" if meter.used is None else f"{meter.used:,} ({meter.used_origin})"
     share = "" if meter.percent is None else f", {meter.percent}%"
     own = "" if meter.host_percent is None else f" ({snapshot.host_title} shows {meter.host_percent}%)"
-    yield f"context   {used} of {scale.window:,} ({scale.window_origin}){share}{own}"
+    size = scale.window_origin + ("" if scale.window_origin == "reported" else f": {scale.window_why}")
+    yield f"context   {used} of {scale.window:,} ({size}){share}{own}"
     yield f"reset at  {scale.trigger:,} ({scale.trigger_origin}: {scale.why})"
     if meter.budget_percent is not None:
         steps = "" if meter.steps_left is None else f", about {plural(meter.steps_left, 'step')}"
