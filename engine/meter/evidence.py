@@ -56,8 +56,9 @@ def _firing(session: Session, anchor: Anchor) -> Firing | None:
     if anchor.before < _LEAST_GROWTH * min(window.base, following or window.base):
         return None
     last = steps.rows[steps.count(anchor.row) - 1]
-    unsent = sum(session.table.tokens[row] for row in anchor.shadowed if row > last)
-    return Firing(passed(session, window), max(anchor.before, (session.readings.at(last) or 0) + unsent))
+    stale = anchor.before == session.readings.at(last)  # the host logs no figure of its own for the moment
+    unsent = sum(session.table.tokens[row] for row in anchor.shadowed if row > last) if stale else 0
+    return Firing(passed(session, window), anchor.before + unsent)
 
 
 class Evidence(NamedTuple):

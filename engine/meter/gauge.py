@@ -21,6 +21,8 @@ Figure = tuple[int, Origin, str]
 """A number of tokens, where it came from, and that in plain words."""
 _RATE_STEPS = 10
 _ROUND_WINDOW = 100_000
+_LEAST_TRIGGER = 0.05
+"""A compaction below this share of the window was forced by something else."""
 
 
 class Scale(Struct, frozen=True):
@@ -68,6 +70,10 @@ class Reported(Struct, frozen=True):
     window: int | None = None
     trigger: int | None = None
     why: str = ""
+
+
+def _plain_trigger(size: int) -> int:
+    return max(1, size * 4 // 5)
 
 
 class Gauge:
@@ -156,21 +162,21 @@ class Gauge:
         stock = self.reader.default_trigger(header, size, limits)
         if stock and outlived(gone_past, stock):  # a host can use more of a window that was asked for
             stock = self.reader.default_trigger(header, size, replace(limits, window=size))
-        trigger = stock or max(1, size * 4 // 5)
+        trigger = stock or _plain_trigger(size)
         if outlived(gone_past, trigger):
             return size, "assumed", f"the whole window: it went past {short(trigger)} with no compaction"
         return trigger, "assumed", f"{self.reader.title}'s default formula" if stock else "80% of the window"
 
     def _seen_trigger(self, limits: Limits, size: int) -> int | None:
         """A compaction only brackets the trigger, so the host's formula for a round window is taken if it fits."""
-        if not (firings := self._seen(limits).firings):
+        if not (firings := [each for each in self._seen(limits).firings if each.reached >= size * _LEAST_TRIGGER]):
             return None
         last = firings[-1]
         agreeing = [firing for firing in firings if last.fits(firing.reached)] or [last]
         reached = min(size, last.reached, *(firing.reached for firing in agreeing))
         for window in (size, -(-reached // _ROUND_WINDOW) * _ROUND_WINDOW):
             stock = self.reader.default_trigger(self.session.header, min(size, window), replace(limits, window=size))
-            if stock and last._replace(reached=reached).fits(stock):
+            if last._replace(reached=reached).fits(stock := stock or _plain_trigger(size)):
                 return stock
         return reached // 1000 * 1000 or reached
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.any_log import every_host
-from support.common import ctxtop_json, follow
+from support.common import SHARED, ctxtop_json, follow, needs_recordings
 from support.other_logs import ClaudeLog, CodexLog, PiLog
 
 LONG = "claude-opus-5"
@@ -130,3 +130,10 @@ def test_a_branch_back_past_a_compaction_has_the_branchs_base(home):
     made.user("Another way.")
     found = meter(made, home)
     assert (found["base"], found["used"]) == (3000, 50_000)
+
+
+@needs_recordings
+def test_dshs_compactions_give_its_real_trigger():
+    [path] = (SHARED / "recordings/dsh/v4-long").rglob("session-long/*.zstd")
+    found = ctxtop_json("status", path)["meter"]
+    assert (found["trigger"], found["sources"]["trigger"]) == (16_000, "estimated")
