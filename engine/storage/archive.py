@@ -23,6 +23,8 @@ def members(path: Path) -> list[str]:
 
 
 class ZipMember(NamedTuple):
+    """The source of one log in a zip."""
+
     path: Path
     member: str
 

@@ -34,6 +34,8 @@ def _edges(path: Path, end: int) -> int:
 
 
 class Fingerprint(Struct):
+    """What was read of a file, to tell growth from a rewrite."""
+
     end: int = 0
     """The offset that reading has reached."""
     seen: Signature = (0, 0, 0, 0)

@@ -17,6 +17,8 @@ def _finished(line: bytes) -> bool:
 
 
 class PlainFile(NamedTuple):
+    """The source of an uncompressed log."""
+
     path: Path
 
     def align(self, offset: int, stop: int) -> int | None:

@@ -57,6 +57,8 @@ class Unreadable(NamedTuple):
 
 
 class Batch(Struct):
+    """The rows found between two offsets of a file."""
+
     begin: int
     end: int
     rows: Table = field(default_factory=Table)

@@ -21,12 +21,16 @@ class Lines(Struct, gc=False):
 
 
 class Gap(NamedTuple):
+    """Bytes of a file that could not be decoded."""
+
     start: int
     end: int
     reason: str
 
 
 class Source(Protocol):
+    """A log file, however it is stored."""
+
     @property
     def path(self) -> Path: ...
 

@@ -128,6 +128,8 @@ class _Span:
 
 
 class ZstdFile(NamedTuple):
+    """The source of a log in zstd frames."""
+
     path: Path
 
     def align(self, offset: int, stop: int) -> int | None:
