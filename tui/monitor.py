@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ..engine.catalog.listing import Catalog, SessionSummary
 from ..engine.control.config_file import ConfigFile
@@ -14,12 +15,22 @@ _REPORT_SECONDS = 0.25
 _ALARM_PERCENT = 75
 
 
+class Survey(NamedTuple):
+    """Every session, what kept any from being listed, and what is new in them."""
+
+    summaries: list[SessionSummary]
+    warnings: list[str]
+    news: list[str]
+
+
 class SessionMonitor:
+    """Gives `report` a survey whenever the list is showing or there is news."""
+
     def __init__(
         self,
         config_file: ConfigFile,
         override: int | None,
-        report: Callable[[list[SessionSummary], list[str]], object],
+        report: Callable[[Survey], object],
         also: Path | None = None,
     ) -> None:
         self._config_file, self._override, self._report, self._also = config_file, override, report, also
@@ -27,6 +38,7 @@ class SessionMonitor:
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._watched: Path | None = None
         self._told: dict[tuple[str, str], tuple[int, bool]] = {}
+        self._summaries, self._surveyed, self._cost = list[SessionSummary](), float("-inf"), 0.0
 
     def attend(self, watched: Path | None) -> None:
         """`watched` is the session on screen, which has its own notices; None while the list is showing."""
@@ -40,23 +52,36 @@ class SessionMonitor:
         self._stopping = True
         self._wake.set()
 
+    def join(self, seconds: float) -> None:
+        if self._thread.ident:
+            self._thread.join(seconds)
+
     def _run(self) -> None:
         if self._watched:
             self._wake.wait(2 * _LOOK_SECONDS)  # let the session's own screen come up first
-        catalog = Catalog(self._config_file, self._override, self._also)
-        summaries, surveyed, cost = list[SessionSummary](), float("-inf"), 0.0
+        catalog = None
         while not self._stopping:
-            # However many sessions there are, surveying takes a bounded share of the time.
-            if self._wake.is_set() or time.monotonic() - surveyed > max(2, cost * (500 if self._watched else 20)):
-                self._wake.clear()
-                began = time.thread_time()
-                summaries, surveyed = catalog.survey(), time.monotonic()
-                cost = time.thread_time() - began
-            else:
-                summaries = [catalog.recheck(summary) if summary.live else summary for summary in summaries]
-            self._measure(catalog, summaries)
-            self._wake.wait(_LOOK_SECONDS)
-        catalog.save()
+            try:
+                catalog = catalog or Catalog(self._config_file, self._override, self._also)
+                self._look(catalog)
+            except Exception as error:  # or the list would look for ever
+                self._report(Survey(self._summaries.copy(), [f"Sessions could not be listed: {error}"], []))
+            if not self._stopping:
+                self._wake.wait(_LOOK_SECONDS)
+        if catalog:
+            catalog.save()
+
+    def _look(self, catalog: Catalog) -> None:
+        # However many sessions there are, surveying takes a bounded share of the time.
+        due = self._surveyed + max(2, self._cost * (500 if self._watched else 20))
+        if self._wake.is_set() or time.monotonic() > due:
+            self._wake.clear()
+            began = time.thread_time()
+            self._summaries, self._surveyed = catalog.survey(), time.monotonic()
+            self._cost = time.thread_time() - began
+        else:
+            self._summaries = [catalog.recheck(summary) if summary.live else summary for summary in self._summaries]
+        self._measure(catalog, self._summaries)
 
     def _measure(self, catalog: Catalog, summaries: list[SessionSummary]) -> None:
         """Live sessions come first, so stopping early to survey again keeps them fresh."""
@@ -70,14 +95,14 @@ class SessionMonitor:
             if not summary.measured and (summary.live or not self._watched):
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     reported = time.monotonic()
-                    self._report(summaries.copy(), [])
+                    self._report(Survey(summaries.copy(), [], []))
                 summaries[at] = catalog.measure(summary)
             news += self._news(summaries[at])
             if not summary.live and time.monotonic() - began > 4 * _LOOK_SECONDS:
                 self._wake.set()
                 break
         if news or not self._watched:
-            self._report(summaries.copy(), news)
+            self._report(Survey(summaries.copy(), [], news))
 
     def _news(self, summary: SessionSummary) -> Iterator[str]:
         if not summary.measured or summary.number is None:

@@ -1,59 +1,105 @@
-"""The prompt size at each step, cut at each anchor. A click travels to that step."""
+"""The size of the prompt over the whole session, cut at each reset. A click travels to that step."""
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
+from msgspec import Struct
 from textual import events
 from textual.message import Message
 
-from ..engine.meter.snapshot import Snapshot, Step
-from .ink import Ink
+from ..engine.model.text import short
 from .lines import Lines
+from .styled import Spans
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
+_SCALE_WIDTH = 6
+
+
+class Bar(NamedTuple):
+    """One column: the largest request among the steps that it stands for."""
+
+    row: int
+    tokens: int
+    window: int
+
+
+class Plot(Struct, frozen=True):
+    """The chart's columns. A string is a cut, with the label of the anchor that made it."""
+
+    columns: list[Bar | str] = []
+    window: int = 0
+    """The one that is shown in the meter."""
+    travelled: int | None = None
+    """The column that was travelled to."""
+
+
+def _labels(plot: Plot, width: int) -> dict[int, str]:
+    """Column -> a character of the top line. Where cuts are close, the later ones are named."""
+    written: dict[int, str] = {}
+    free = width + 1
+    for at, column in reversed(list(enumerate(plot.columns))):
+        if isinstance(column, str) and (start := min(at, width - len(column))) + len(column) < free:
+            written |= dict(enumerate(column, start))
+            free = start
+    return written
+
+
+def chart_lines(plot: Plot, width: int, height: int) -> list[Spans]:
+    top = max((column.tokens for column in plot.columns if isinstance(column, Bar)), default=0)
+    if not top:
+        return [[("No request has been answered yet.", "muted")]]
+    labels, columns = _labels(plot, width), plot.columns
+
+    def cell(at: int, level: int) -> tuple[str, str]:
+        if level == height - 1 and at in labels:
+            return labels[at], "summary bold"
+        if at >= len(columns):
+            return " ", ""
+        if isinstance(bar := columns[at], str):
+            return "╎", "summary"
+        glyph = _LEVELS[max(0, min(8, max(1, round(bar.tokens / top * height * 8)) - level * 8))]
+        if at == plot.travelled:
+            return "│" if glyph == " " else glyph, "warn bold"
+        return glyph, "accent" if bar.window == plot.window else "tools"
+
+    def line(level: int) -> Spans:
+        scale = short(top) if level == height - 1 else "" if level else "0"
+        runs = groupby((cell(at, level) for at in range(width)), key=lambda each: each[1])
+        return [(f"{scale:>5}▕", "muted"), *(("".join(glyph for glyph, _ in run), style) for style, run in runs)]
+
+    return [line(level) for level in reversed(range(height))]
 
 
 class Chart(Lines):
+    """Draws a plot that was made for its width."""
+
     @dataclass
     class Picked(Message):
+        """A click on the step whose request ends at this row."""
+
         row: int
+
+    class Resized(Message):
+        """It needs a plot of another width."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._columns: list[Step | None] = []
-        self._plotted: object = None
+        self._plot: Plot | None = None
 
-    def plot(self, snapshot: Snapshot) -> None:
-        plotted = (snapshot.steps, snapshot.at, snapshot.meter.scale.trigger, len(snapshot.windows))
-        if plotted != self._plotted:
-            self._plotted = plotted
-            self.show(lambda width: self._lines(snapshot, width))
+    @property
+    def plot_width(self) -> int:
+        return max(1, self.size.width - _SCALE_WIDTH)
 
-    def _lines(self, snapshot: Snapshot, width: int) -> list[Ink]:
-        steps, height = snapshot.steps, max(1, self.size.height)
-        each = max(1, min(3, width // (len(steps) + len({step.window for step in steps}) or 1)))
-        columns: list[Step | None] = []
-        for before, step in zip([None, *steps], steps, strict=False):
-            columns += [None] * bool(before and before.window != step.window) + [step] * each
-        travelled = [step for step in steps if step.row <= snapshot.row][-1:] if snapshot.at is not None else []
-        stop = max(width, columns.index(travelled[0]) + width // 2) if travelled else len(columns)
-        self._columns = columns[:stop][-width:]
-        top = max([snapshot.meter.scale.trigger, *(step.tokens for step in self._columns if step)])
+    def plot(self, plot: Plot) -> None:
+        if plot != self._plot:
+            self._plot = plot
+            self.show(lambda _: chart_lines(plot, self.plot_width, max(1, self.size.height)))
 
-        def cell(step: Step | None, level: int) -> tuple[str, str]:
-            if step is None:
-                return "╎", "summary"
-            eighths = max(1, round(step.tokens / top * height * 8)) - level * 8
-            glyph = _LEVELS[max(0, min(8, eighths))]
-            if step in travelled:
-                return "│" if glyph == " " else glyph, "warn bold"
-            return glyph, "accent" if step.window == snapshot.windows[-1].number else "tools"
-
-        rows = ([cell(step, level) for step in self._columns] for level in reversed(range(height)))
-        return [
-            [("".join(g for g, _ in run), style) for style, run in groupby(row, key=lambda c: c[1])] for row in rows
-        ]
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
 
     def on_click(self, event: events.Click) -> None:
-        if step := next(filter(None, self._columns[event.x : event.x + 2]), None):
-            self.post_message(self.Picked(step.row))
+        near = self._plot.columns[max(0, event.x - _SCALE_WIDTH) :][:2] if self._plot else []
+        if bar := next((column for column in near if isinstance(column, Bar)), None):
+            self.post_message(self.Picked(bar.row))

@@ -1,53 +1,79 @@
-"""The context meter: figures, the bar, the notices and the legend."""
+"""The context meter: figures, the bar, the notices and the legend, above the chart."""
 
 from itertools import accumulate, groupby
 
+from textual.containers import Vertical
+
+from ..engine.meter.gauge import Meter
 from ..engine.meter.snapshot import Snapshot
 from ..engine.model.text import plural, short
-from .ink import Ink, first_that_fits, fit, heat, spread, width_of
+from .chart import Chart, Plot
+from .lines import Lines
+from .styled import Spans, activity_badge, app_of, first_that_fits, fit, fit_path, heat, set_titles, spread, width_of
 
 _SHADES = {"system": "▆", "tools": "▒", "summary": "█", "user": "▚", "injected": "▞", "assistant": "▓", "results": "░"}
 
 
+def _colour(part: str) -> str:
+    return part if part in _SHADES else "unlogged"
+
+
 def _glyph(part: str, colour: bool) -> str:
-    return "█" if colour else _SHADES[part]
+    return "█" if colour else _SHADES.get(part, "▏")
 
 
-def _figures(snapshot: Snapshot, width: int) -> Ink:
-    meter, scale = snapshot.meter, snapshot.meter.scale
-    used = "unknown" if meter.used is None else "≈" * (meter.used_origin == "estimated") + short(meter.used)
-    size: Ink = [(used, "bold"), (f" / {short(scale.window)}", "")]
-    if scale.window_origin != "reported":
-        size.append((f" {scale.window_origin}", "warn"))
-    if meter.percent is not None:
-        size.append((f"  {meter.percent}%", "bold"))
-    if meter.host_percent is not None:
-        size.append((f" ({snapshot.host_title}: {meter.host_percent}%)", "muted"))
-    window: Ink = [(f"   window {snapshot.windows[-1].number}: ", "muted")]
+def _budget(meter: Meter) -> list[Spans]:
+    """The leading percentage with what it means, from the fullest wording to the shortest."""
     if meter.budget_percent is None:
-        budget = long = brief = [("no reply in it yet", "muted")]
-    else:
-        budget = [(f"{meter.budget_percent}% of budget", f"{heat(meter.budget_percent)} bold")]
-        brief = [*budget, (f", {short(meter.left)} left", "")]
-        long = [*budget, (f", {short(meter.left)} to reset", "")]
-        if meter.steps_left is not None:
-            brief.append((f", ~{plural(meter.steps_left, 'step')}", "muted"))
-            long.append((f" (about {plural(meter.steps_left, 'step')})", "muted"))
-    origin = "" if meter.used is None else meter.used_origin
-    fresh = f", ≈{short(meter.unsent)} new since" if meter.unsent and origin else ""
-    left = first_that_fits(width - len(origin) - 2, *([*size, *window, *rest] for rest in (long, brief, budget)))
-    return spread(
-        left, first_that_fits(width - width_of(left) - 2, [(origin + fresh, "muted")], [(origin, "muted")]), width
+        return [[("No reply in this window yet", "muted")], [("No reply yet", "muted")]]
+    lead = (f"{meter.budget_percent}% of budget", f"{heat(meter.budget_percent)} bold")
+    left, steps = short(meter.left), plural(meter.steps_left, "step") if meter.steps_left else ""
+    return [
+        [lead, (f", {left} left before the reset", ""), (f" (about {steps})" * bool(steps), "muted")],
+        [lead, (f", {left} left", ""), (f", ~{steps}" * bool(steps), "muted")],
+        [lead, (f", {left} left", "")],
+        [lead],
+    ]
+
+
+def _size(snapshot: Snapshot) -> list[Spans]:
+    """The tokens in use against the model's limit, from the fullest wording to the shortest."""
+    meter, scale = snapshot.meter, snapshot.meter.scale
+    used = "?" if meter.used is None else "≈" * (meter.used_origin == "estimated") + short(meter.used)
+    origin = "" if scale.window_origin == "reported" else f" {scale.window_origin}"
+    size: Spans = [
+        (used, "bold"),
+        (f" / {short(scale.window)}", ""),
+        (origin, "warn" if "assumed" in origin else "muted"),
+    ]
+    if meter.percent is None:
+        return [size]
+    own = "" if meter.host_percent is None else f"; {snapshot.host_title} shows {meter.host_percent}%"
+    fresh = f" · ≈{short(meter.unsent)} new since" * bool(meter.unsent)
+    share = f" is {meter.percent}% of the model's limit"
+    wordings = (
+        f"{share}{own} · {meter.used_origin}{fresh}",
+        f"{share}{own}",
+        share,
+        f" = {meter.percent}% of limit",
+        "",
     )
+    return [[*size, (words, "muted")] for words in wordings]
 
 
-def _bar(snapshot: Snapshot, width: int, colour: bool) -> Ink:
+def _figures(snapshot: Snapshot, width: int) -> Spans:
+    budgets, sizes = _budget(snapshot.meter), _size(snapshot)
+    left = first_that_fits(width - 2 - width_of(sizes[-2:][0]), *budgets)
+    return spread(left, first_that_fits(width - 2 - width_of(left), *sizes), width)
+
+
+def _bar(snapshot: Snapshot, width: int, colour: bool) -> Spans:
     meter, parts = snapshot.meter, snapshot.composition
     total = sum(parts.values()) or 1
     filled = min(1, (total if meter.used is None else meter.used) / meter.scale.window) * width
     cells: list[tuple[str, str]] = []
     for part, upto in zip(parts, accumulate(parts.values()), strict=True):
-        cells += [(_glyph(part, colour), part)] * (round(filled * upto / total) - len(cells))
+        cells += [(_glyph(part, colour), _colour(part))] * (round(filled * upto / total) - len(cells))
     cells += [("·", "faint")] * (width - len(cells))
     ticks = [(level, "┊", heat(percent)) for percent, level in meter.notices.items() if meter.base is not None]
     for level, glyph, style in (*ticks, (meter.scale.trigger, "┃", "bad")):
@@ -56,9 +82,9 @@ def _bar(snapshot: Snapshot, width: int, colour: bool) -> Ink:
     return [("".join(glyph for glyph, _ in run), style) for style, run in groupby(cells, key=lambda cell: cell[1])]
 
 
-def _notices(snapshot: Snapshot, width: int) -> Ink:
+def _notices(snapshot: Snapshot, width: int) -> Spans:
     meter, scale, window = snapshot.meter, snapshot.meter.scale, snapshot.windows[-1]
-    marks: Ink = []
+    marks: Spans = []
     for percent, level in meter.notices.items():
         if percent in window.sent or percent in window.crossed:
             marks.append((f"{percent}% {'✉ sent' if percent in window.sent else '✓'}  ", heat(percent)))
@@ -66,45 +92,74 @@ def _notices(snapshot: Snapshot, width: int) -> Ink:
             marks.append((f"{percent}% at {short(level)}  " if meter.base is not None else f"{percent}%  ", "muted"))
     if window.reminded:
         marks.append(("✉ reminded  ", "bad"))
-    reset: Ink = [("┃", "bad"), (f"reset at {short(scale.trigger)} ", "")]
+    reset: Spans = [("┃", "bad"), (f"reset at {short(scale.trigger)} ", "")]
     origin = (scale.trigger_origin, "warn" if scale.trigger_origin == "assumed" else "muted")
     line = [*marks, *reset, origin]
     return [*line, (f": {scale.why}", "muted")] if width - width_of(line) >= min(len(scale.why) + 2, 30) else line
 
 
-def _legend(snapshot: Snapshot, width: int, colour: bool) -> Ink:
+def _legend(snapshot: Snapshot, width: int, colour: bool) -> Spans:
     parts = {part: size for part, size in snapshot.composition.items() if size}
     about = "" if snapshot.counted else "≈"
     while True:  # where room is short, the smallest parts go unnamed
         left = [
             piece
             for part, size in parts.items()
-            for piece in (("■" if colour else _glyph(part, colour), part), (f" {part} {about}{short(size)}  ", "muted"))
+            for piece in (
+                ("■" if colour else _glyph(part, colour), _colour(part)),
+                (f" {part} {about}{short(size)}  ", "muted"),
+            )
         ]
         if width_of(left) <= width or len(parts) < 2:
             return spread(left, [("counted by tiktoken" if snapshot.counted else "estimated", "muted")], width)
         del parts[min(parts, key=parts.__getitem__)]
 
 
-def meter_lines(snapshot: Snapshot, width: int, colour: bool) -> list[Ink]:
-    return [
-        _figures(snapshot, width),
-        _bar(snapshot, width, colour),
-        _notices(snapshot, width),
-        _legend(snapshot, width, colour),
-    ]
+def headline(snapshot: Snapshot, control: tuple[str, str], width: int) -> Spans:
+    """The top line: which session this is, what it is doing, and whether it can be controlled."""
+    header = snapshot.header
+    strategy: Spans = [(f" · {snapshot.automatic}", "summary")] if snapshot.automatic else []
+    right: Spans = [activity_badge(snapshot.activity), *strategy, (" · ", "muted"), control, (" ", "")]
+    name: Spans = [(" ctxtop  ", "accent bold")]
+    room = width - width_of(right) - width_of(name) - 2
+    title = " ".join((snapshot.title or header.id).split())
+    host = f" · {header.host}{' subagent' if header.subagent else ' fork' * header.fork}"
+    agent = f"{host} {snapshot.model}".rstrip()
+    details = (f"{agent} · {fit_path(header.cwd, 32)}" if header.cwd else agent, agent, host, "")
+    detail = first_that_fits(room - min(len(title), 28), *([(each, "muted")] for each in details))
+    return spread([*name, (fit(title, max(1, room - width_of(detail))).rstrip(), "bold"), *detail], right, width)
 
 
-def headline(snapshot: Snapshot, control: str, control_style: str, width: int) -> Ink:
-    glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(snapshot.activity, ("○", "muted"))
-    strategy: Ink = [(f" · {snapshot.automatic}", "summary")] if snapshot.automatic else []
-    right: Ink = [(f"{glyph} {snapshot.activity}", style), *strategy, (" · ", "muted"), (f"{control} ", control_style)]
-    room = width - width_of(right) - 2
-    name: Ink = [(" ctxtop  ", "accent bold")]
-    title = " ".join((snapshot.title or snapshot.header.id).split())
-    agent = f" · {snapshot.header.host}{' subagent' * snapshot.header.subagent} {snapshot.model}".rstrip()
-    details = (f"{agent} · {snapshot.header.cwd}", agent, f" · {snapshot.header.host}")
-    left = first_that_fits(room, *([*name, (title, "bold"), (detail, "muted")] for detail in details))
-    if width_of(left) > room:
-        left = [*name, (fit(title, max(1, room - width_of(name))), "bold")]
-    return spread(left, right, width)
+class ContextPane(Vertical):
+    """How full the window is, of what, and how it got there."""
+
+    def __init__(self) -> None:
+        self._meter, self.chart = Lines(id="meter"), Chart()
+        super().__init__(self._meter, self.chart, id="context", classes="pane")
+
+    def show(self, snapshot: Snapshot, plot: Plot) -> None:
+        colour = not app_of(self).no_color
+        set_titles(self, f"Context · window {snapshot.windows[-1].number}")
+        self._meter.show(
+            lambda width: [
+                _figures(snapshot, width),
+                _bar(snapshot, width, colour),
+                _notices(snapshot, width),
+                _legend(snapshot, width, colour),
+            ]
+        )
+        self.chart.plot(plot)
+
+    def show_progress(self, fraction: float) -> None:
+        def draw(width: int) -> list[Spans]:
+            done = round(width * fraction)
+            bar: Spans = [("█" * done, "accent"), ("·" * (width - done), "faint")]
+            return [[(f"Reading the log… {fraction:.0%}", "bold")], bar]
+
+        set_titles(self, "Context")
+        self._meter.show(draw)
+
+    def show_failure(self, error: str) -> None:
+        self._meter.show(
+            lambda _: [[("This session cannot be shown. Press s for the list.", "bad bold")], [(error, "")]]
+        )

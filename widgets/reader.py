@@ -3,17 +3,19 @@
 from textual.message import Message
 from textual.strip import Strip
 
-from .page import Page
+from .page import BLANK, Page
 from .scroller import Scroller
 
 
 class Reader(Scroller):
+    """Shows a page, and keeps its place while the page is about the same thing."""
+
     class Resized(Message):
         """Its text needs laying out again."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.page = Page.of(None, "", 80)
+        self.page = BLANK
 
     @property
     def text_width(self) -> int:
@@ -29,8 +31,9 @@ class Reader(Scroller):
         self.refresh()
 
     def on_resize(self) -> None:
-        self.post_message(self.Resized())
+        if self.line_width:
+            self.post_message(self.Resized())
 
     def render_line(self, y: int) -> Strip:
         number = self.top + y
-        return self.brush.paint(self.page.line(number) if number < self.page.height else [])
+        return self.painter.paint(self.page.line(number) if number < self.page.height else [])

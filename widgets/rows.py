@@ -10,11 +10,13 @@ from textual.message import Message
 from textual.scrollbar import ScrollTo, ScrollUp
 from textual.strip import Strip
 
-from .ink import Ink
 from .scroller import Scroller
+from .styled import Spans
 
 
 class Rows(Scroller):
+    """Draws each line by a function, and repaints only those that changed."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose")]
 
     @dataclass
@@ -32,7 +34,7 @@ class Rows(Scroller):
         index: int
 
     class Chosen(_Event):
-        pass
+        """Enter, or a click."""
 
     class Scrolled(_Event):
         """Other lines are in view, for whatever reason."""
@@ -44,10 +46,10 @@ class Rows(Scroller):
         super().__init__(id=id)
         self.count = self.cursor = 0
         self.empty, self._click_chooses = empty, click_chooses
-        self._draw: Callable[[int, int], Ink] = lambda _index, _width: []
-        self._lines: list[tuple[Ink, str]] = []
+        self._draw: Callable[[int, int], Spans] = lambda _index, _width: []
+        self._lines: list[tuple[Spans, str]] = []
 
-    def show(self, count: int, draw: Callable[[int, int], Ink], cursor: int | None = None) -> None:
+    def show(self, count: int, draw: Callable[[int, int], Spans], cursor: int | None = None) -> None:
         """`draw(index, width)` gives one line."""
         self._draw = draw
         if count != self.count:
@@ -58,7 +60,11 @@ class Rows(Scroller):
         else:
             self._repaint_changes()
 
-    def _line(self, index: int, width: int) -> tuple[Ink, str]:
+    def keep_to_newest(self, count: int) -> int | None:
+        """The cursor for `show`, in a list that grows: it stays on the last line if it was there."""
+        return count - 1 if count != self.count and self.cursor >= self.count - 1 else None
+
+    def _line(self, index: int, width: int) -> tuple[Spans, str]:
         if index >= self.count:
             return [(f" {self.empty}", "muted")] if index == 0 else [], ""
         if index != self.cursor:
@@ -68,13 +74,13 @@ class Rows(Scroller):
 
     def _repaint_changes(self) -> None:
         top, width, before = self.top, self.line_width, self._lines
-        self._lines = [self._line(top + y, width) for y in range(self.size.height)]
+        self._lines = [self._line(top + y, width) for y in range(self.size.height if width > 1 else 0)]
         changed = [y for y, line in enumerate(self._lines) if before[y : y + 1] != [line]]
         if changed:
             self.refresh_lines(top + changed[0], changed[-1] - changed[0] + 1)
 
     def render_line(self, y: int) -> Strip:
-        return self.brush.paint(*self._lines[y]) if y < len(self._lines) else self.brush.paint([])
+        return self.painter.paint(*self._lines[y]) if y < len(self._lines) else self.painter.paint([])
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)

@@ -8,10 +8,12 @@ from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from .ink import Brush, Inked
+from .styled import Painter, StyledWidget
 
 
-class Scroller(ScrollView, Inked, can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
+class Scroller(ScrollView, StyledWidget, can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
+    """Its subclasses draw one line at a time, so that its cost does not grow with its length."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),
@@ -21,10 +23,10 @@ class Scroller(ScrollView, Inked, can_focus=True):  # pyright: ignore[reportInco
         Binding("end", "move(1e18)"),
     ]
 
-    brush: Brush
+    painter: Painter
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self.brush = Brush.of(self, self.line_width)
+        self.painter = Painter.of(self, self.line_width)
         return super().render_lines(crop)
 
     @property
@@ -42,7 +44,9 @@ class Scroller(ScrollView, Inked, can_focus=True):  # pyright: ignore[reportInco
     def set_length(self, lines: int) -> None:
         """Without laying the whole screen out again, which a tail would do at every event."""
         self.set_reactive(cast(Reactive[Size], ScrollView.virtual_size), Size(0, lines))
-        self._scroll_update(self.virtual_size)
+        self.vertical_scrollbar.window_virtual_size = lines
+        if self.scroll_y > self.max_scroll_y:
+            self.jump(self.max_scroll_y)
 
     def jump(self, top: float) -> None:
         self.scroll_target_y = self.scroll_y = max(0, top)

@@ -26,15 +26,13 @@ def demo(tmp_path):
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 async def test_the_screen(home, size):
     async with running(story().write(home), size) as app:
-        await app.sees(
-            "/ 200k", "window 3", "25% at", "reset at 132k assumed", "T2 summary", "All good.", "following", "q quit"
-        )
+        await app.sees("/ 200k", "window 3", "of budget", "reset at", "T2 summary", "All good.", "following", "q quit")
         await app.press("question_mark")
         await app.sees("Hand off")
         await app.press("escape", "t")
         assert not app.app.current_theme.dark
-        await app.press("ctrl+p", *"what was lost")
-        await app.sees("What was lost (l)")
+        await app.press("ctrl+p", *"lost")
+        await app.sees("Lost (l)")
 
 
 async def test_notices_fire_once_merge_on_a_jump_and_are_not_replayed(home):
@@ -61,7 +59,7 @@ async def test_following_pausing_searching_and_losses_on_every_host(home, make):
         made.compact()
         made.tool("the newest result")
         made.write(home)
-        await app.sees("the newest result", "hidden by T1")
+        await app.sees("the newest result", "│ T1 ")
         await app.press("f")
         made.reply("While paused.")
         made.write(home)
@@ -104,14 +102,14 @@ async def test_the_mouse_filters_and_travels(home):
         await app.sees("History · window 2")
         await app.click("#anchors", offset=(4, 3))
         await app.sees("History · hidden by T1")
-        await app.click("Chart", offset=(4, 1))
-        await app.sees(f"As it was at #{made.first + 2}", "window 1:", "Nothing has been compacted")
+        await app.click("Chart", offset=(10, 1))
+        await app.sees(f"As it was at #{made.first + 2}", "Context · window 1", "Nothing has been compacted")
         await app.press("o")
         await app.sees("largest first", f"#{made.first} result")
         await app.press("left_square_bracket")
         await app.sees(f"As it was at #{made.request}")
         await app.press("escape")
-        await app.sees("window 3:")
+        await app.sees("Context · window 3")
 
 
 async def test_the_wheel_pauses_the_tail_and_a_banner_does_not(home):
@@ -302,8 +300,8 @@ async def test_every_control_key_works_in_the_demo(demo):
         await app.confirm("b", "Bring back 1 message")
         await app.is_told("The restore is in the log")
 
-        await app.press("n")
-        await app.sees("pin", "index")
+        await app.press("escape", "n")
+        await app.sees("Notes, pins", "pin      operator", "index")
         await app.press("a")
         await app.sees("Add a note")
         await app.type("Mind the yen")
@@ -311,7 +309,7 @@ async def test_every_control_key_works_in_the_demo(demo):
         await app.press("n")
         await app.sees("Mind the yen")
         await app.press("e")
-        await app.sees("ctrl+s saves")
+        await app.sees("ctrl+s save")
         await app.press(*"My plan", "ctrl+s")
         await app.is_told("The notebook is in the log")
         await app.press("S")

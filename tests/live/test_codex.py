@@ -42,7 +42,7 @@ async def test_a_live_thread_is_compacted_once_its_turn_is_over(codex):
             gate.release()
             await app.until(turn)
             await app.sees("T1 summary")
-            await app.until(lambda: not app.app.screen.pending)
+            await app.until(lambda: not app.app.screen.requests.pending)
         assert "SLOW-REPLY" in codex.model.seen("summary")[0].text and "turn_aborted" not in codex.path().read_text(
             "utf-8"
         )
@@ -60,7 +60,7 @@ async def test_a_stopped_thread_is_compacted_and_a_held_one_is_refused(codex):
     async with running(codex.path()) as app:
         await app.confirm("c", "Compact window 1")
         await app.sees("T1 summary")
-        await app.until(lambda: not app.app.screen.pending)
+        await app.until(lambda: not app.app.screen.requests.pending)
     with own_server(codex.home) as client:
         client.call("thread/resume", threadId=thread)
         until(codex.say(client, thread, "Next."))

@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual.events import Key
+
 from ctxtop.engine.control.config_file import ConfigFile
 from ctxtop.tui.app import Ctxtop
 
@@ -19,7 +21,7 @@ class Driver:
 
     @property
     def toasts(self):
-        return [notification.message for notification in self.app._notifications]
+        return [notice.text for _, notice in self.app.notices]
 
     async def until(self, condition, seconds=30):
         deadline = time.monotonic() + seconds
@@ -33,6 +35,11 @@ class Driver:
 
     async def is_told(self, text):
         await self.until(lambda: any(text in toast for toast in self.toasts))
+
+    def burst(self, *keys):
+        """All at once, as a terminal delivers fast typing."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
 
     async def type(self, text):
         await self.press(*text, "enter")

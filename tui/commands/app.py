@@ -51,18 +51,22 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
 @click.command()
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Keep the log, in this new home folder.")
 def demo(keep: Path | None = None) -> None:
-    """Open the app on a scripted agent. Needs no DSH, key or network."""
+    """Open the app on a scripted agent. Needs no agent, key or network."""
     from tempfile import TemporaryDirectory
 
     from ...engine.catalog.registry import demo_agent
     from ...engine.control.config_file import ConfigFile
     from ...engine.reading.log import naming
     from ..app import run
+    from ..signals import ending_on_signals
 
     _prepare_terminal()
     if keep and keep.exists() and any(keep.iterdir()):
         raise Refused(f"{keep} is not empty; name a new folder")
-    with TemporaryDirectory(prefix="ctxtop-demo-") as temporary:
+    with (
+        ending_on_signals(sys.exit),
+        TemporaryDirectory(prefix="ctxtop-demo-", ignore_cleanup_errors=True) as temporary,
+    ):
         home = (keep or Path(temporary)).absolute()
         with naming(home):
             agent = demo_agent(home)

@@ -1,30 +1,51 @@
 """The confirmation before anything changes a session. Cancel is the default."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
 from textual.widgets import Button, Input, Static
 
-from ...engine.control.operator import Operator, Preview
-from ...engine.control.request import Request
-from ...engine.meter.tokenizer import tokenizer
-from ...engine.model.errors import CtxtopError
-from ...engine.model.text import short, utf8
-from ...engine.recall.loss import LossReport
-from ...widgets.ink import plain, set_titles
-from ...widgets.rows import Rows
-from .dialogs import Dialog, Editor
-from .lost import show_losses
+from ...engine.control.operator import Preview
+from ...engine.model.text import short
+from ...widgets.losses import Sifting
+from ...widgets.styled import plain, set_titles
+from .dialogs import Editor, Keys
+from .lost import LossDialog, OnLines
 
 _TYPING_PAUSE = 0.4
 
 
-class Confirm(Dialog[Request | str]):
-    """Gives the request to send, or "strategy" if the operator wants another one."""
+class Confirmed(NamedTuple):
+    """The checkpoint as the operator left it, and their note."""
+
+    text: str
+    note: str
+
+
+class Comparison(NamedTuple):
+    """What a checkpoint would lose, and its size."""
+
+    title: str
+    sifting: Sifting
+    tokens: int
+
+
+class ResetTools(NamedTuple):
+    """What the preview of a reset can do besides being confirmed."""
+
+    compare: Callable[[str], Comparison] | None = None
+    """Reads the log."""
+    pin: OnLines | None = None
+    other_strategy: Callable[[], None] | None = None
+
+
+class Confirm(LossDialog[Confirmed]):
+    """Shows what a request does and costs. For a reset it also shows the checkpoint, and what it would lose."""
 
     AUTO_FOCUS = "#cancel"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -37,36 +58,51 @@ class Confirm(Dialog[Request | str]):
         Binding("right", "app.focus_next"),
     ]
 
-    def __init__(self, operator: Operator, preview: Preview, *, offers_strategies: bool = False) -> None:
-        super().__init__()
-        self._operator, self._preview, self._offers_strategies = operator, preview, offers_strategies
-        self._editor = Editor(preview.text) if preview.editable else None
+    def __init__(self, preview: Preview, tools: ResetTools) -> None:
+        super().__init__(preview.title, Sifting(), tools.pin, large=bool(tools.compare))
+        self._preview, self._tools = preview, tools
+        self._editor = Editor(preview.text) if preview.editable and tools.compare else None
         self._note = Input(placeholder="A note for this and every later window (optional)", compact=True)
-        self._losses = Rows(empty="Looking…")
         self._recount: Timer | None = None
 
-    def compose(self) -> ComposeResult:
+    def body(self) -> ComposeResult:
         preview = self._preview
-        keys = ["y copies" if preview.refusal else "y confirms", *["e edits"] * preview.editable]
-        keys += [*["s other strategy"] * self._offers_strategies, "esc cancels"]
-        with self.frame(preview.title, " · ".join(keys), large=bool(preview.span)):
-            yield Static(plain("\n".join(f"{name:<9}{value}" for name, value in preview.facts)))
-            if preview.refusal:
-                yield Static(plain(f"Cannot be sent: {preview.refusal}"), classes="refusal")
-            if preview.span:
-                with Horizontal(classes="columns"):
-                    if self._editor:
-                        yield self._editor
-                    yield self._losses.add_class("pane")
-            if self._editor:
-                yield self._note
-            with Horizontal(classes="buttons"):
-                yield Button("Cancel", id="cancel", compact=True)
-                yield Button("Copy the text" if preview.refusal else "Confirm", id="confirm", compact=True)
+        yield Static(plain("\n".join(f"{name:<8} {value}" for name, value in preview.facts)), classes="facts")
+        if preview.refusal:
+            yield Static(plain(f"Cannot be sent: {preview.refusal}"), classes="error")
+        if self._tools.compare:
+            with Horizontal(classes="columns"):
+                if self._editor:
+                    yield self._editor
+                yield Vertical(self.losses, self.losses.detail, id="would-lose")
+        if self._editor:
+            yield self._note
+        with Horizontal(classes="buttons"):
+            yield Button("Cancel", id="cancel", compact=True)
+            yield Button("Copy the text" if preview.refusal else "Confirm", id="confirm", compact=True)
+
+    @property
+    def _typing(self) -> bool:
+        return self.focused is not None and self.focused in (self._editor, self._note)
+
+    def keys(self) -> Keys:
+        verb = "copy" if self._preview.refusal else "confirm"
+        if self._typing:
+            return [("ctrl+s", verb), ("tab", "next"), ("esc", "stop typing")]
+        keys = [("y", verb), *[("e", "edit")] * bool(self._editor)]
+        keys += self.list_keys() if self.losses.has_focus else [("p", "pin a line")] * bool(self._tools.pin)
+        return [*keys, *[("s", "other strategy")] * bool(self._tools.other_strategy), ("esc", "cancel")]
+
+    @property
+    def _text(self) -> str:
+        return self._editor.edited if self._editor else self._preview.text
+
+    @property
+    def has_unsaved_text(self) -> bool:
+        return bool(self._editor and (self._editor.changed or self._note.value.strip()))
 
     def on_mount(self) -> None:
-        if self._preview.span:
-            self._compare()
+        self._compare()
 
     def on_text_area_changed(self) -> None:
         if self._recount:
@@ -74,39 +110,40 @@ class Confirm(Dialog[Request | str]):
         self._recount = self.set_timer(_TYPING_PAUSE, self._compare)
 
     def _compare(self) -> None:
-        text = self._editor.edited if self._editor else self._preview.text
+        compare, text = self._tools.compare, self._text
 
-        def show(found: tuple[LossReport, int]) -> None:
-            report, tokens = found
-            show_losses(self._losses, self._operator.opened.log.session, report)
-            title = "At risk, unless the model keeps it" if report.at_risk else "Would be lost"
-            set_titles(self._losses, title, "matched literally")
-            if self._editor:
-                set_titles(self._editor, f"Checkpoint · ≈{short(tokens)} tokens")
+        def show(found: Comparison) -> None:
+            if text == self._text:
+                self.losses.sifting.lines = found.sifting.lines
+                self.losses.sifting.pinned |= found.sifting.pinned
+                self.losses.list_lines(found.title)
+                if self._editor:
+                    set_titles(self._editor, f"Checkpoint · ≈{short(found.tokens)} tokens")
 
-        self.in_background(lambda: (self._operator.losses(self._preview, text), tokenizer.count(text)), show)
+        if compare:
+            self.in_background(lambda: compare(text), show)
+
+    def action_back(self) -> None:
+        if self._typing:
+            self.set_focus(self.query_one("#cancel"))
+        else:
+            super().action_back()
 
     def action_edit(self) -> None:
         if self._editor:
-            self._editor.focus()
+            self.set_focus(self._editor)
 
     def action_other_strategy(self) -> None:
-        if self._offers_strategies:
-            self.dismiss("strategy")
+        if other := self._tools.other_strategy:
+            self.leave(lambda: self.is_active and (self.dismiss(), other()))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
-        self.query_one("#confirm").focus()
+        if event.input is self._note:
+            self.set_focus(self.query_one("#confirm"))
 
     @on(Button.Pressed, "#confirm")
     def action_confirm(self) -> None:
-        request = self._preview.request
-        if self._editor:
-            try:
-                request = self._operator.amended(self._preview, self._editor.edited, self._note.value)
-            except CtxtopError as error:
-                return self.complain(str(error))
-        if self._preview.refusal:
-            self.host_app.copy_to_clipboard(utf8(request.text).decode())
-            self.say("The text is on your clipboard.")
-        self.dismiss(None if self._preview.refusal else request)
+        if self._editor and not (self._text + self._note.value).strip():
+            self.complain("The checkpoint is empty.")
+        else:
+            self.dismiss(Confirmed(self._text, self._note.value))

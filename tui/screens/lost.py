@@ -1,53 +1,162 @@
-"""The loss report, with the checkpoint beside it."""
+"""The loss report, and what it shares with the preview of a reset: a list to mark, filter and pin from."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, TypeVar
 
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Input, Static
 
-from ...engine.model.session import Session
-from ...engine.recall.loss import LITERAL, Loss, LossReport
-from ...widgets.entries import loss_line
-from ...widgets.ink import Ink, set_titles
-from ...widgets.rows import Rows
-from .browser import Browser
+from ...engine.model.text import short
+from ...engine.reading.log import Log
+from ...engine.recall import memory
+from ...engine.recall.loss import GROUPS, LossReport
+from ...widgets.document import Document
+from ...widgets.losses import LossLine, LossList, Sifting
+from ...widgets.page import Page
+from ...widgets.reader import Reader
+from ...widgets.styled import set_titles
+from .dialogs import Dialog, Keys
+
+T = TypeVar("T")
+OnLines = Callable[[list[LossLine], Callable[[], None]], None]
+"""Asks to do something with some lines, and calls back once it is in the log."""
 
 
-def show_losses(rows: Rows, session: Session, report: LossReport) -> None:
-    def draw(index: int, width: int) -> Ink:
-        loss = report.losses[index]
-        return loss_line(loss.kind, session.name(loss.row), session.role(loss.row), loss.text, width)
+def sifting_of(log: Log, report: LossReport) -> Sifting:
+    """Reads the log."""
+    session = log.session
 
-    rows.empty = "Every instruction and fact is still in sight."
-    rows.show(len(report.losses), draw)
+    def line(heading: str, kind: str, text: str, row: int, aside: str = "") -> LossLine:
+        return LossLine(heading, kind, text, row, session.name(row), session.role(row), aside)
+
+    again = f"Read or run again: {short(sum(each.tokens for each in report.redone))} tokens"
+    lines = [line(GROUPS[loss.group], loss.kind, loss.text, loss.row) for loss in report.losses]
+    lines += [line(again, each.kind, each.text, each.row, f"{short(each.tokens):>5}") for each in report.redone]
+    pins = [memo for memo in memory.stored(log, session.memory.held) if memo.kind == "pin"]
+    pinned = {
+        each.text
+        for each in lines
+        for pin in pins
+        if pin.text == each.text or (pin.seq == session.table.seq[each.row] and each.text in pin.text)
+    }
+    return Sifting(lines, pinned)
 
 
-class Lost(Browser[tuple[str, Loss]]):
-    """Gives what to do with a loss: "source", "restore" or "pin"."""
+class LossDialog(Dialog[T]):
+    """A dialog with a list of losses in it. `pin` is None where the host cannot hold one."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("p", "pin"), Binding("slash", "filter", priority=True)]
+
+    def __init__(self, title: str, sifting: Sifting, pin: OnLines | None, *, large: bool = True) -> None:
+        super().__init__(title, large=large)
+        self.losses, self._pin = LossList(sifting), pin
+
+    def list_keys(self) -> Keys:
+        return [*[("p", "pin"), ("space", "mark")] * bool(self._pin and self.losses.has_focus), ("/", "filter")]
+
+    def on_reader_resized(self) -> None:
+        self.losses.lay_out_detail()
+
+    def action_pin(self) -> None:
+        if self._pin and self.losses.is_attached and not self.losses.has_focus:
+            self.set_focus(self.losses)
+        elif self._pin and (lines := self.losses.chosen):
+            self._pin(lines, lambda: self.later(self.losses.note_pinned, lines))
+
+    async def action_filter(self) -> None:
+        if self.losses.is_attached:
+            await self.open_field("Filter: enter keeps it, esc clears it", self.losses.sifting.words)
+
+    def _filter(self, words: str) -> None:
+        self.losses.sifting.words = words
+        self.losses.list_lines()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input.id == "find":
+            self._filter(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        if event.input.id == "find":
+            self.close_field()
+            self.set_focus(self.losses)
+
+    def action_back(self) -> None:
+        if self.close_field() or self.losses.sifting.words:
+            self._filter("")
+            self.set_focus(self.losses)
+        else:
+            self.action_cancel()
+
+
+class AnchorLosses(NamedTuple):
+    """What one anchor lost, ready for the dialog."""
+
+    label: str
+    title: str
+    at_risk: bool
+    checkpoint: str
+    sifting: Sifting
+
+
+class LossActions(NamedTuple):
+    """What can be done from the report on this host; None for what cannot."""
+
+    pin: OnLines | None
+    bring_back: OnLines | None
+    brief: Callable[[], None] | None
+
+
+class Lost(LossDialog[LossLine]):
+    """What an anchor took out of sight, beside its checkpoint. Gives the line whose source is to be shown."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("b", "pick('restore')"),
-        Binding("p", "pick('pin')"),
+        Binding("b", "bring_back"),
+        Binding("B", "brief"),
         Binding("q,l", "cancel"),
     ]
 
-    def __init__(self, session: Session, label: str, report: LossReport) -> None:
-        unreadable = "The summary cannot be read, so these may or may not be in it." if report.at_risk else LITERAL
-        keys = [("enter", "source"), ("b", "bring back"), ("p", "pin")]
-        super().__init__(f"What {label} took out of sight", unreadable, keys)
-        self._session, self._report = session, report
+    def __init__(self, lost: AnchorLosses, actions: LossActions) -> None:
+        super().__init__(f"What {lost.label} took out of sight", lost.sifting, actions.pin)
+        self._lost, self._actions, self._checkpoint = lost, actions, Reader("checkpoint").add_class("pane")
+        self._laid_out = 0
+
+    def body(self) -> ComposeResult:
+        if self._lost.at_risk:
+            yield Static("The summary cannot be read, so these may or may not be in it.", classes="aside")
+        yield Horizontal(self.losses, Vertical(self.losses.detail, self._checkpoint), classes="columns")
+
+    def keys(self) -> Keys:
+        actions, listed = self._actions, self.losses.has_focus
+        keys = [*[("enter", "source")] * listed, *[("b", "bring back")] * bool(actions.bring_back and listed)]
+        keys += [*[("B", "brief")] * bool(actions.brief), *self.list_keys()]
+        return [*keys, ("esc", "back" if self.losses.sifting.words else "close")]
 
     def on_mount(self) -> None:
-        report = self._report
-        show_losses(self.rows, self._session, report)
-        set_titles(self.rows, f"{report.verdict.capitalize()} · {len(report.losses)}{'+' * report.more}")
-        set_titles(self.reader, "The checkpoint")
+        self.losses.list_lines(self._lost.title)
+        set_titles(self._checkpoint, "The checkpoint")
 
-    def text(self) -> str:
-        return self._report.checkpoint or "There is none."
+    def on_reader_resized(self) -> None:
+        if (width := self._checkpoint.text_width) == self._laid_out:
+            return
+        self._laid_out, text = width, self._lost.checkpoint or "There is none."
+
+        def lay_out() -> Page:
+            document = Document()
+            document.add_markdown(text)
+            return Page.of("checkpoint", document.text, width, document.marks)
+
+        self.in_background(lay_out, lambda page: width == self._laid_out and self._checkpoint.show(page))
 
     def on_rows_chosen(self) -> None:
-        self.action_pick("source")
+        self.dismiss(self.losses.sifting.current)
 
-    def action_pick(self, action: str) -> None:
-        if self._report.losses:
-            self.dismiss((action, self._report.losses[self.rows.cursor]))
+    def action_bring_back(self) -> None:
+        if self._actions.bring_back and (lines := self.losses.chosen):
+            self._actions.bring_back(lines, lambda: self.later(self.losses.unmark))
+
+    def action_brief(self) -> None:
+        if self._actions.brief:
+            self._actions.brief()

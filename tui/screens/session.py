@@ -1,249 +1,346 @@
-"""The session screen: its keys, and the actions that change a session."""
+"""The session screen: it holds the panes, gives them each update, and passes keys to the navigator and the requests."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+from textual import on
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.events import ScreenResume, ScreenSuspend
 from textual.message import Message
 
-from ...engine.catalog.registry import operator_of
 from ...engine.control.config_file import ConfigFile
-from ...engine.model.anchors import Anchor
-from ...engine.model.memory import StrategyName
-from .session_browsing import SessionBrowsing
+from ...engine.model.action import Action
+from ...engine.model.errors import BadInput
+from ...engine.model.text import plural
+from ...engine.recall.query import Query
+from ...widgets.chart import Chart
+from ...widgets.history import HistoryPane
+from ...widgets.ledgers import Ledgers
+from ...widgets.lines import Banner, KeyBar, Lines
+from ...widgets.meter import ContextPane, headline
+from ...widgets.page import BLANK
+from ...widgets.reader import Reader
+from ...widgets.rows import Rows
+from ...widgets.styled import Spans, set_titles
+from ..feed import places
+from ..feed.thread import Feed
+from ..feed.update import Update
+from ..feed.view import Place
+from ..keys import SESSION_KEYS, Key, bindings, footer
+from ..navigator import Navigator
+from ..requests import RequestController
+from .base import BaseScreen
 
 if TYPE_CHECKING:
-    from ...engine.control.operator import Operator, Preview
-    from ...engine.control.request import Request
-    from ...engine.recall.loss import Loss
+    from textual.widgets import Input
 
-_LOSSES_SHOWN = 500
-_STRATEGIES: dict[StrategyName, str] = {
-    "summary": "the host's own rolling summary; one model call",
-    "index": "an append-only index; one model call for each entry",
-    "notebook": "the agent's notebook and a recent tail; no model call",
-    "handoff": "task and notes only; no model call",
-}
+_MOST_HELD_SECONDS = 0.12
+_WHILE_LOADING = ("sessions", "help", "problems", "back", "focus_next", "focus_previous")
 
 
-class SessionScreen(SessionBrowsing):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("c", "compact", "Compact", tooltip="reset the window, keeping a recent tail"),
-        Binding("h", "handoff", "Hand off", tooltip="a fresh window with no model call"),
-        Binding("u", "withdraw", "Cancel request", tooltip="withdraw what is queued"),
-        # With priority, a key that opens a text field takes effect before the text typed after it arrives.
-        Binding(
-            "slash", "search", "Search", key_display="/", priority=True, tooltip="the whole log; ctrl+r for a regex"
-        ),
-        Binding("l", "lost", "What was lost", tooltip="by the chosen anchor"),
-        Binding("b", "bring_back", "Bring back", tooltip="put the hidden message back in the window"),
-        Binding("p", "pin", "Pin", tooltip="carry the message across every reset"),
-        Binding("n", "notes", "Notes", tooltip="notes, pins, the notebook and the index"),
-        Binding("S", "strategy", "Strategy", tooltip="choose it for this session"),
-        Binding("f", "follow", "Follow", tooltip="follow the tail, or pause"),
-        Binding("g", "go_to", "Go to", priority=True, tooltip="a seq, an anchor or a window"),
-        Binding("r", "replacement", "Replacement", tooltip="go to what took this message's place"),
-        Binding("v", "toggle_scope('in_context')", "In context", tooltip="only what the model sees"),
-        Binding("e", "toggle_scope('everything')", "Every event", tooltip="bookkeeping rows too"),
-        Binding("o", "toggle_scope('by_size')", "Largest first", tooltip="sort by tokens"),
-        Binding(
-            "left_square_bracket", "step(-1)", "Step back", key_display="[", tooltip="the window at the step before"
-        ),
-        Binding("right_square_bracket", "step(1)", "Step forward", key_display="]"),
-        Binding("space", "mark", "Mark", tooltip="choose several for b, y or x"),
-        Binding("y", "copy", "Copy", tooltip="the exact text; works over SSH"),
-        Binding("x", "export", "Export", tooltip="what is listed, as Markdown or JSON lines"),
-        Binding("z", "zoom", "Zoom", tooltip="the reader alone"),
-        Binding(
-            "exclamation_mark", "problems", "Problems", key_display="!", tooltip="damage, warnings, state of control"
-        ),
-        Binding("escape", "back", "Back", key_display="esc", tooltip="stop a search, or leave a filter"),
-        Binding("s", "sessions", "Sessions", tooltip="the session list"),
-        Binding("t", "app.toggle_theme", "Theme", tooltip="light or dark"),
-        Binding("question_mark", "help", "Help", key_display="?"),
-        Binding("q", "app.quit", "Quit"),
-        Binding("ctrl+r", "toggle_regex"),
-    ]
+class SessionScreen(BaseScreen[None]):
+    """One session, followed live. A key is a line in `SESSION_KEYS` and an action here."""
 
+    AUTO_FOCUS = "#history"
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings(SESSION_KEYS), Binding("ctrl+r", "toggle_regex")]
+
+    @dataclass
+    class Fed(Message):
+        """From the feed's thread."""
+
+        news: Update | float | BadInput
+
+    @dataclass
     class Left(Message):
-        """The operator wants the session list."""
+        """The operator wants the session list, or only the session that this one was opened from."""
+
+        for_list: bool
+
+    @dataclass
+    class Delegated(Message):
+        """The operator wants this subagent's session."""
+
+        path: Path
 
     def __init__(self, path: Path, config_file: ConfigFile, override: int | None) -> None:
-        super().__init__(path, config_file, override)
-        self._cancel = threading.Event()
+        super().__init__()
+        self.path = path
+        self.latest: Update | None = None
+        self.headline, self.banner, self.context, self.ledgers = Lines(), Banner(), ContextPane(), Ledgers()
+        self.history, self.reader = HistoryPane(), Reader("reader").add_class("pane")
+        self.feed = Feed(path, config_file, override, lambda news: self.post_message(self.Fed(news)))
+        self.navigator = Navigator(self, self.feed, self.history, self._hold_paint)
+        self.requests = RequestController(self, self.navigator, self._requests_changed)
+        self._footer, self._paint_held = KeyBar(footer(self.offered_keys())), ExitStack()
+        self._regex, self._last_search = False, ""
+        self._answered: Callable[[str], None] = self._search
 
-    def action_sessions(self) -> None:
-        self.post_message(self.Left())
+    def compose(self) -> ComposeResult:
+        yield from (self.headline, self.banner, self.context, self.ledgers)
+        yield Horizontal(self.history, self.reader, id="panes")
+        yield self._footer
 
-    def _with_operator(self, work: "Callable[[Operator], object]", then: Callable[[Any], object]) -> None:
+    def on_mount(self) -> None:
+        self.headline.show(lambda _: [[(" ctxtop  ", "accent bold"), (str(self.path), "muted")]])
+        self.context.show_progress(0)
+        self.call_after_refresh(self._start)  # reading the log would delay the first frame
+
+    def _start(self) -> None:
+        self.on_reader_resized()
+        self.on_chart_resized()
+        self.navigator.scrolled()
+        self._hold_paint()
+        self.feed.start()
+
+    def on_unmount(self) -> None:
+        self._paint_held.close()
+        self.feed.stop()
+
+    def _hold_paint(self) -> None:
+        """Until the feed answers. Painting what is about to be replaced would only take the processor from it."""
+        self._paint_held.enter_context(self.host_app.batch_update())
+        self.set_timer(_MOST_HELD_SECONDS, self._paint_held.close)
+
+    def offered_keys(self) -> Sequence[Key]:
+        return [key for key in SESSION_KEYS if self.requests.offers(key.action)]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return (self.latest is not None or action in _WHILE_LOADING) and super().check_action(action, parameters)
+
+    # From the feed to the panes
+
+    @on(Fed)
+    def _fed(self, event: Fed) -> None:
+        event.stop()
+        self._paint_held.close()
+        if isinstance(event.news, Update):
+            self._show(event.news)
+        elif isinstance(event.news, BadInput):
+            self.context.show_failure(str(event.news))
+            self.complain(str(event.news))
+        else:
+            self.context.show_progress(event.news)
+
+    def _show(self, update: Update) -> None:
+        self.latest, snapshot, control, article = update, update.snapshot, update.control, update.article
+        style = "good" if control.ready else "bad" if control.alarming else "muted"
+        self.headline.show(lambda width: [headline(snapshot, (control.label, style), width)])
+        self.context.show(snapshot, update.plot)
+        self.ledgers.show(snapshot.windows, update.anchors)
+        self.navigator.show(update)
+        self.requests.show(update)
+        self.reader.show(article.page if article else BLANK)
+        set_titles(self.reader, *(article[:2] if article else ("",)))
+        self._show_keys()
+        self._show_banner(update)
+        for notice in update.notices:
+            self.tell(notice)
+
+    @on(ScreenResume)
+    @on(ScreenSuspend)
+    def _show_keys(self) -> None:
+        """None while a dialog has the keys."""
+        self._footer.offer(footer(self.offered_keys()) if self.is_active else ())
+
+    def _show_banner(self, update: Update) -> None:
+        lines: list[Spans] = []
+        if (at := update.snapshot.at) is not None:
+            past = f" As it was at #{at}; rows show what became of them."
+            lines.append([(past, "warn bold"), (" [ ] step · esc now", "muted")])
+        for text, queued in self.requests.waiting:
+            lines.append([(f" {text}", "accent bold"), (" u cancels" * queued, "muted")])
+        if problems := update.problems:
+            more = f"{plural(len(problems), 'problem')}, ! lists them: " if len(problems) > 1 else "! "
+            lines.append([(f" {more}", "bad bold"), (problems[0], "bad")])
+        self.banner.say(lines)
+
+    def _requests_changed(self) -> None:
+        self.feed.look_again()
         if self.latest:
-            self.in_background(lambda: work(self._operator()), then)
+            self._show_banner(self.latest)
 
-    def _operator(self) -> "Operator":
-        return operator_of(self.feed.opened)
+    # From the panes
 
-    # Resets
+    def on_key(self) -> None:
+        self.feed.key_pressed()
 
-    def action_compact(self) -> None:
-        self._preview_reset(None, offers_strategies=True)
+    def on_reader_resized(self) -> None:
+        self.navigator.ask(reader_width=self.reader.text_width)
 
-    def action_handoff(self) -> None:
-        self._preview_reset("handoff", offers_strategies=False)
+    def on_chart_resized(self) -> None:
+        self.navigator.ask(chart_width=self.context.chart.plot_width)
 
-    def _preview_reset(self, strategy: StrategyName | None, *, offers_strategies: bool) -> None:
-        offers = offers_strategies and bool(self.latest and "replace" in self.feed.opened.abilities)
-        self._with_operator(lambda operator: operator.reset(strategy), lambda preview: self._confirm(preview, offers))
+    def on_chart_picked(self, event: Chart.Picked) -> None:
+        self.navigator.travel(event.row)
 
-    def _confirm(self, preview: "Preview", offers_strategies: bool = False) -> None:
-        from .confirm import Confirm
+    @on(Rows.Moved, "#history")
+    def _history_moved(self, event: Rows.Moved) -> None:
+        self.navigator.moved(event.index)
 
-        def answered(answer: "Request | str | None") -> None:
-            if isinstance(answer, str):
-                self._choose_strategy("Compact by", lambda name: self._preview_reset(name, offers_strategies=True))
-            elif answer:
-                self.marked.clear()
-                self._send(answer)
+    @on(Rows.Dragged, "#history")
+    def _history_dragged(self) -> None:
+        self.navigator.pause()
 
-        if self.is_current:  # a key pressed twice must not stack two questions
-            self.host_app.clear_notifications()  # on a small screen they would cover its buttons
-            self.host_app.push_screen(Confirm(self._operator(), preview, offers_strategies=offers_strategies), answered)
+    @on(Rows.Scrolled, "#history")
+    def _history_scrolled(self) -> None:
+        self.navigator.scrolled()
 
-    def _choose_strategy(self, title: str, then: Callable[[StrategyName], None]) -> None:
+    @on(Rows.Chosen, "#history")
+    def _history_chosen(self) -> None:
+        if (row := self.history.row) is not None:
+            self.navigator.read(lambda opened: places.beneath(opened.log, row), self._descend)
+
+    @on(Rows.Chosen, "#windows")
+    def _window_chosen(self) -> None:
+        self.navigator.go_to_window(self.ledgers.windows.cursor + 1)
+
+    @on(Rows.Chosen, "#anchors")
+    def _anchor_chosen(self) -> None:
+        self.navigator.go_to_anchor(self.ledgers.anchors.cursor)
+
+    @on(Rows.Scrolled, "#anchors")
+    def _anchors_scrolled(self) -> None:
+        anchors = self.ledgers.anchors
+        self.navigator.ask(anchors_top=None if anchors.top + anchors.lines_in_view >= anchors.count else anchors.top)
+
+    def _descend(self, beneath: Place | list[Action]) -> None:
+        from ..subagents import subagents_of
+
+        if isinstance(beneath, Place):
+            self.navigator.go(beneath)
+        elif beneath:
+            open_copy = self.navigator.open_copy()
+            self.in_background(lambda: subagents_of(open_copy(), beneath), self._open_subagent)
+        else:
+            self._zoom(True)
+
+    def _open_subagent(self, found: list[tuple[str, Path]]) -> None:
         from .dialogs import Choose
 
-        names = list(_STRATEGIES)
-        options = [[(f"{name:<10}", "bold"), (about, "muted")] for name, about in _STRATEGIES.items()]
-        current = next(
-            (
-                at
-                for at, name in enumerate(names)
-                if self.latest and name == (self.latest.snapshot.automatic or "summary")
-            ),
-            0,
-        )
-        self.host_app.push_screen(Choose(title, options, current), lambda at: None if at is None else then(names[at]))
+        def open_one(at: int | None) -> None:
+            if at is not None and self.is_active:
+                self.post_message(self.Delegated(found[at][1]))
 
-    def action_strategy(self) -> None:
-        self._choose_strategy(
-            "This session's strategy",
-            lambda name: self._with_operator(lambda operator: operator.choose(name), self._send),
-        )
+        if len(found) == 1:
+            return open_one(0)
+        self.open_dialog(Choose("Which subagent?", [[(title, "")] for title, _ in found]), open_one)
 
-    def _set_pending(self, request_id: str, text: str | None) -> None:
-        if text is None:
-            self.pending.pop(request_id, None)
-        else:
-            self.pending[request_id] = text
-        self.show_banner()
-        self.feed.poke()
+    # Keys that only read
 
-    def _send(self, request: "Request") -> None:
-        cancel = self._cancel
+    def _zoom(self, zoomed: bool) -> None:
+        self.set_class(zoomed, "-zoomed")
+        self.set_focus(self.reader if zoomed else self.history)
 
-        def send(operator: "Operator") -> Anchor | None:
-            try:
-                waiting = f"Queued: {request.label}, until a safe point."
-                return operator.send(request, lambda: self.later(self._set_pending, request.id, waiting), cancel)
-            finally:
-                self.later(self._set_pending, request.id, None)
+    def action_zoom(self) -> None:
+        self._zoom(not self.has_class("-zoomed"))
 
-        self._set_pending(request.id, f"Working on the {request.label}…")
-        self._with_operator(send, lambda anchor: None if anchor else self.say(f"The {request.label} is in the log."))
+    def action_back(self) -> None:
+        if self.close_field():
+            self._zoom(self.has_class("-zoomed"))
+        elif self.has_class("-zoomed"):
+            self._zoom(False)
+        elif not self.navigator.back():
+            self.post_message(self.Left(for_list=False))
 
-    def action_withdraw(self) -> None:
-        queued = self.latest.control.queued if self.latest else []
-        if not queued and not self.pending:
-            return self.complain("Nothing is queued.")
-        self._cancel.set()
-        self._cancel = threading.Event()
-        self._with_operator(
-            lambda operator: [operator.channel.withdraw(each) for each, _ in queued], lambda _: self.feed.poke()
-        )
+    def action_sessions(self) -> None:
+        self.post_message(self.Left(for_list=True))
 
-    # Getting things back
+    def action_follow(self) -> None:
+        (self.navigator.pause if self.navigator.view.follow else self.navigator.follow)()
 
-    def action_bring_back(self) -> None:
-        self._bring_back(self.chosen_rows())
+    def action_toggle_scope(self, name: str) -> None:
+        self.navigator.toggle(name)
 
-    def _bring_back(self, rows: list[int]) -> None:
-        if rows:
-            self._with_operator(lambda operator: operator.restore(rows), self._confirm)
+    def action_step(self, by: int) -> None:
+        self.navigator.step(by)
 
-    def action_pin(self) -> None:
-        if self.latest and self.row is not None:
-            name = self.latest.log.session.name(self.row)
-            self._with_operator(lambda operator: operator.pin(name), self._send)
+    def action_replacement(self) -> None:
+        self.navigator.go_to_replacement()
 
-    def _anchor_in_question(self) -> Anchor | None:
-        """The one under the ledger's cursor, or that hid the message in the reader, or the last."""
-        assert self.latest
-        session, anchors = self.latest.log.session, self.latest.snapshot.anchors
-        if self.anchors.has_focus and anchors:
-            return anchors[self.anchors.cursor]
-        hid = None if self.row is None else session.shadowed_by(session.newest_copy(self.row))
-        return hid or next((anchor for anchor in reversed(anchors) if anchor.number), None)
+    def action_mark(self) -> None:
+        self.navigator.mark()
+
+    def action_exact(self) -> None:
+        self.navigator.ask(exact=not self.navigator.view.exact)
+
+    async def action_go_to(self) -> None:
+        self._answered = self.navigator.go_to
+        await self.open_field("Go to a seq such as 402, an anchor such as T3, or a window such as W2", "")
+
+    async def action_search(self, value: str | None = None) -> None:
+        self._answered, how = self._search, "by regex" if self._regex else "literally"
+        await self.open_field(f"Search, {how} (ctrl+r switches)", self._last_search if value is None else value)
+
+    async def action_toggle_regex(self) -> None:
+        self._regex = not self._regex
+        await self.action_search(self.typed if self._answered == self._search else None)
+        self.say(f"Searching {'by regular expression' if self._regex else 'literally'}.")
+
+    def _search(self, text: str) -> None:
+        self._last_search = text
+        self.navigator.search(Query(text, self._regex))
+
+    def on_input_submitted(self, event: "Input.Submitted") -> None:
+        if self.close_field():
+            self._zoom(False)
+            if event.value:
+                self._answered(event.value)
 
     def action_lost(self) -> None:
-        from ...engine.recall.loss import lost_by
-        from .lost import Lost
+        from ..loss_report import open_report
 
-        if not self.latest or not (anchor := self._anchor_in_question()):
-            return self.complain("Nothing has been compacted yet.")
-        log, label = self.latest.log, anchor.label or "the prune"
-        self.in_background(
-            lambda: lost_by(log, anchor, _LOSSES_SHOWN),
-            lambda report: (
-                self.is_current and self.host_app.push_screen(Lost(log.session, label, report), self._act_on_loss)
-            ),
-        )
+        anchors = self.ledgers.anchors
+        pointed = anchors.cursor if anchors.has_focus and anchors.count else None
+        open_report(self, self.navigator, self.requests, pointed, self.history.row)
 
-    def _act_on_loss(self, choice: "tuple[str, Loss] | None") -> None:
-        match choice:
-            case ("source", loss):
-                self.show_row(loss.row, loss.text)
-            case ("restore", loss):
-                self._bring_back([loss.row])
-            case ("pin", loss):
-                self._with_operator(lambda operator: operator.pin_text(loss.text), self._send)
-            case _:
-                pass
+    def action_copy(self) -> None:
+        from ..exporting import copy_chosen
 
-    def action_notes(self) -> None:
-        from .notes import Notes, gather
+        copy_chosen(self, self.navigator)
+
+    def action_export(self) -> None:
+        from ..exporting import export_listed
 
         if self.latest:
-            log, snapshot = self.latest.log, self.latest.snapshot
-            about = (
-                f"Strategy: {snapshot.automatic or 'summary'}{', automatic' * bool(snapshot.automatic)}. S changes it."
-                * ("replace" in self.feed.opened.abilities)
-            )
-            self.in_background(
-                lambda: gather(log),
-                lambda found: self.is_current and self.host_app.push_screen(Notes(found, about), self._act_on_notes),
-            )
+            export_listed(self, self.navigator, self.latest)
 
-    def _act_on_notes(self, choice: tuple[str, str] | None) -> None:
-        from .dialogs import Ask, Edit
+    def action_problems(self) -> None:
+        from .texts import problems_dialog
 
-        def note(text: str | None) -> None:
-            if text:
-                self._with_operator(lambda operator: operator.note(text), self._send)
+        update = self.latest
+        detail = update.control.detail if update and not update.control.alarming else ""
+        path = update.snapshot.path if update else self.path
+        self.open_dialog(problems_dialog(update.problems if update else [], [detail, str(path)]))
 
-        def notebook(text: str | None) -> None:
-            if text is not None:
-                self._with_operator(lambda operator: operator.write_notebook(text), self._send)
+    def action_help(self) -> None:
+        from .texts import help_dialog
 
-        match choice:
-            case ("add", _):
-                self.host_app.push_screen(
-                    Ask("Add a note", "The model sees it at its next step and after every reset."), note
-                )
-            case ("edit", text):
-                most = self.feed.opened.config_file.latest.max_notebook_bytes
-                self.host_app.push_screen(Edit("The notebook", text, most), notebook)
-            case ("remove", key):
-                self._with_operator(lambda operator: operator.forget(key), self._send)
-            case _:
-                pass
+        self.open_dialog(help_dialog(self.offered_keys()))
+
+    # Keys that change the session
+
+    def action_compact(self) -> None:
+        self.requests.compact()
+
+    def action_handoff(self) -> None:
+        self.requests.hand_off()
+
+    def action_strategy(self) -> None:
+        self.requests.choose_strategy()
+
+    def action_withdraw(self) -> None:
+        self.requests.withdraw()
+
+    def action_bring_back(self) -> None:
+        self.requests.bring_back(self.navigator.chosen_rows, self.navigator.unmark)
+
+    def action_pin(self) -> None:
+        self.requests.pin(self.navigator.chosen_rows, self.navigator.unmark)
+
+    def action_notes(self) -> None:
+        self.requests.open_notes()

@@ -1,26 +1,29 @@
-"""Every session at a summary."""
+"""The screen that lists every session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import Static
 
 from ...engine.catalog.listing import SessionSummary, nest, searched_folders
 from ...engine.model.text import plural
-from ...widgets.entries import summary_heading, summary_line
-from ...widgets.ink import plain, spread
-from ...widgets.lines import KeyBar, Lines
+from ...widgets.lines import Banner, KeyBar, Lines
 from ...widgets.rows import Rows
-from .base import Base
+from ...widgets.styled import plain, spread
+from ...widgets.summaries import summary_heading, summary_line
+from ..keys import LIST_KEYS, Key, bindings, footer
+from .base import BaseScreen
 
 if TYPE_CHECKING:
     from textual.widgets import Input
 
+_MOST_WARNINGS = 4
 _ORDERS: dict[str, Callable[[SessionSummary], Any]] = {
     "live first": lambda summary: (not summary.live, -summary.modified),
     "fullest first": lambda summary: -(summary.budget_percent or 0),
@@ -30,22 +33,16 @@ _ORDERS: dict[str, Callable[[SessionSummary], Any]] = {
 }
 
 
-class SessionList(Base[None]):
+class SessionList(BaseScreen[None]):
+    """The sessions of every host, with each subagent under its parent."""
+
     AUTO_FOCUS = "#sessions"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "slash", "filter", "Filter", key_display="/", priority=True, tooltip="by title, folder, host, id or state"
-        ),
-        Binding("o", "order", "Sort", tooltip="the next order"),
-        Binding("d", "demo", "Demo", tooltip="watch a scripted agent"),
-        Binding("t", "app.toggle_theme", "Theme", tooltip="light or dark"),
-        Binding("question_mark", "help", "Help", key_display="?"),
-        Binding("q", "app.quit", "Quit"),
-        Binding("escape", "clear"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = bindings(LIST_KEYS)
 
     @dataclass
     class Opened(Message):
+        """The operator chose this session."""
+
         path: Path
 
     def __init__(self) -> None:
@@ -55,17 +52,22 @@ class SessionList(Base[None]):
         self._order = 0
         self._headline, self._rows = Lines(), Rows("sessions", "Looking for sessions…")
         self._words: list[str] = []
-        self._nothing = Static(id="nothing")
+        self._nothing, self._banner = Static(id="nothing"), Banner()
 
     def compose(self) -> ComposeResult:
         yield self._headline
+        yield self._banner
         yield Lines(lambda width: [summary_heading(width)])
         yield self._nothing
         yield self._rows
-        yield KeyBar([("enter", "open"), ("/", "filter"), ("o", "sort"), ("d", "demo"), ("?", "help"), ("q", "quit")])
+        yield KeyBar(footer(LIST_KEYS))
 
-    def show(self, summaries: list[SessionSummary]) -> None:
+    def offered_keys(self) -> Sequence[Key]:
+        return LIST_KEYS
+
+    def show(self, summaries: list[SessionSummary], warnings: Sequence[str]) -> None:
         self._all = summaries
+        self._banner.say([[(" ! ", "bad bold"), (warning, "bad")] for warning in warnings[:_MOST_WARNINGS]])
         self._arrange()
 
     def _arrange(self) -> None:
@@ -88,29 +90,38 @@ class SessionList(Base[None]):
         moved = cursor if cursor != self._rows.cursor else None
         self._rows.show(len(shown), lambda index, width: summary_line(shown[index], width), moved)
         count = f"{plural(len(shown), 'session')}, {sum(summary.live for summary in shown)} live"
+        count += f" · filter: {' '.join(words)}" * bool(words)
         self._headline.show(
             lambda width: [spread([(" ctxtop  ", "accent bold"), (count, "bold")], [(f"{order} ", "muted")], width)]
         )
         if shown and not self.focused:
             self._rows.focus()
 
-    def on_rows_chosen(self) -> None:
-        self.post_message(self.Opened(self._shown[self._rows.cursor].path))
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if self._shown:
+            self.post_message(self.Opened(self._shown[self._rows.cursor].path))
 
     async def action_filter(self) -> None:
-        await self.open_field("Filter")
+        await self.open_field("Filter: enter keeps it, esc clears it", " ".join(self._words))
 
     def on_input_changed(self, event: "Input.Changed") -> None:
         self._words = event.value.lower().split()
         self._arrange()
 
     def on_input_submitted(self) -> None:
+        self.close_field()
         self.set_focus(self._rows)
 
     def action_clear(self) -> None:
-        if self.close_field():
-            cast("Input", self.query_one("#find")).clear()
-            self.set_focus(self._rows)
+        self._words = []
+        self._arrange()
+        self.on_input_submitted()
+
+    def action_help(self) -> None:
+        from .texts import help_dialog
+
+        self.open_dialog(help_dialog(LIST_KEYS))
 
     def action_order(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)

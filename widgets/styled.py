@@ -1,8 +1,10 @@
 """The one way that text reaches the screen: as inert text in a named style, never as markup."""
 
+import time
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, cast
+from weakref import WeakKeyDictionary
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -17,8 +19,8 @@ from ..engine.model.text import inert
 if TYPE_CHECKING:
     from textual.app import App
 
-Ink = list[tuple[str, str]]
-"""(text, style). A style is colour names from below and attributes such as bold, separated by spaces."""
+Spans = list[tuple[str, str]]
+"""One line, as pieces of (text, style). A style names colours from below, and attributes such as bold."""
 
 _COLOURS = {  # name: (on dark, on light)
     "muted": ("#949cb0", "#5c6478"),
@@ -34,14 +36,18 @@ _COLOURS = {  # name: (on dark, on light)
     "injected": ("#e0a370", "#a3591a"),
     "assistant": ("#7aa2f7", "#2952b8"),
     "results": ("#5cc4cf", "#0b7480"),
+    "unlogged": ("#565d73", "#b4bac9"),
 }
 _GROUNDS = {"cursor": ("#2c3860", "#cfdcfa"), "resting": ("#20253a", "#e6eaf4"), "match": ("#6b5618", "#ffe38a")}
-ROLE_COLOURS = {"result": "results", "context": "injected", "notice": "injected", "damaged": "bad"} | {
-    role: role for role in ("system", "summary", "user", "assistant")
+MATCH = "match bold underline"
+ROLE_COLOURS = {
+    **{role: role for role in ("system", "summary", "user", "assistant")},
+    **{"result": "results", "context": "injected", "notice": "injected"},
+    **{"delegator": "user", "unknown": "warn", "damaged": "bad"},
 }
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _style(names: str, dark: bool, base: Style) -> Style:
     for name in names.split():
         if name in _COLOURS:
@@ -55,18 +61,18 @@ def app_of(widget: Widget) -> "App[object]":
     return cast("App[object]", widget.app)  # pyright: ignore[reportUnknownMemberType]
 
 
-class Inked(Widget):
-    """A widget that is drawn with ink alone."""
+class StyledWidget(Widget):
+    """A widget that draws only spans."""
 
     ALLOW_SELECT = False
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        """Ink has no ANSI colours to convert, and looking for them takes a tenth of a repaint."""
+        """Spans have no ANSI colours to convert, and looking for them takes a tenth of a repaint."""
         return [each for each in super().get_line_filters() if not isinstance(each, ANSIToTruecolor)]
 
 
-def width_of(ink: Ink) -> int:
-    return sum(cell_len(text) for text, _ in ink)
+def width_of(spans: Spans) -> int:
+    return sum(cell_len(text) for text, _ in spans)
 
 
 def fit(text: str, width: int) -> str:
@@ -75,37 +81,48 @@ def fit(text: str, width: int) -> str:
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
 
 
-def spread(left: Ink, right: Ink, width: int) -> Ink:
+def fit_path(path: str, width: int) -> str:
+    """At most this many cells, cut in the middle so that its last part stays."""
+    path = inert(path)
+    if cell_len(path) <= width:
+        return path
+    last = path[max(0, *(path.rstrip("/\\").rfind(slash) for slash in "/\\")) :]
+    if cell_len(last) < width:
+        return set_cell_size(path, width - cell_len(last) - 1) + "…" + last
+    return "…" + set_cell_size(last[::-1], max(0, width - 1)).rstrip()[::-1]
+
+
+def spread(left: Spans, right: Spans, width: int) -> Spans:
     """`right` at the far end, if there is room for it."""
     gap = width - width_of(left) - width_of(right)
     return [*left, (" " * gap, ""), *right] if gap >= 2 else left
 
 
-def first_that_fits(width: int, *choices: Ink) -> Ink:
-    return next((ink for ink in choices if width_of(ink) <= width), choices[-1])
+def first_that_fits(width: int, *choices: Spans) -> Spans:
+    return next((spans for spans in choices if width_of(spans) <= width), choices[-1])
 
 
-class Brush(NamedTuple):
-    """What a line looks like besides its ink."""
+class Painter(NamedTuple):
+    """What a line looks like besides its spans: its width, theme and ground."""
 
     width: int
     dark: bool
     base: Style
 
     @classmethod
-    def of(cls, widget: Widget, width: int) -> "Brush":
+    def of(cls, widget: Widget, width: int) -> "Painter":
         return cls(width, app_of(widget).current_theme.dark, widget.rich_style)
 
-    def paint(self, ink: Iterable[tuple[str, str]], ground: str = "") -> Strip:
-        return _paint(tuple(ink), ground, *self)
+    def paint(self, spans: Iterable[tuple[str, str]], ground: str = "") -> Strip:
+        return _paint(tuple(spans), ground, *self)
 
 
 @lru_cache(maxsize=1024)
-def _paint(ink: tuple[tuple[str, str], ...], ground: str, width: int, dark: bool, base: Style) -> Strip:
+def _paint(spans: tuple[tuple[str, str], ...], ground: str, width: int, dark: bool, base: Style) -> Strip:
     """Cached, because a tail or a scroll shows the same lines again in other places."""
     base, room = _style(ground, dark, base), width
     segments: list[Segment] = []
-    for text, names in ink:
+    for text, names in spans:
         text = inert(text[: room * 4 + 1]).replace("\n", "⏎").replace("\t", "    ")
         size = cell_len(text)
         if size > room:
@@ -123,11 +140,27 @@ def plain(text: str) -> Content:
     return Content(inert(text))
 
 
+_titles = WeakKeyDictionary[Widget, tuple[str, str]]()
+
+
 def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
     """Only on a change, because setting either repaints the whole widget."""
-    if getattr(widget, "shown_titles", None) != (title, subtitle):
-        setattr(widget, "shown_titles", (title, subtitle))  # noqa: B010
+    if _titles.get(widget) != (title, subtitle):
+        _titles[widget] = (title, subtitle)
         widget.border_title, widget.border_subtitle = plain(title), plain(subtitle)
+
+
+def activity_badge(activity: str) -> tuple[str, str]:
+    glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(activity, ("○", "muted"))
+    return f"{glyph} {activity}", style
+
+
+def clock(moment: float | None, pattern: str = "%H:%M") -> str:
+    """In local time. Empty if the log has none, or one that no calendar holds."""
+    try:
+        return time.strftime(pattern, time.localtime(moment)) if moment else ""
+    except (OverflowError, OSError, ValueError):
+        return ""
 
 
 def heat(percent: int | None) -> str:

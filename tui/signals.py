@@ -1,0 +1,24 @@
+"""Ending in good order when the terminal closes or the process is told to stop."""
+
+import signal
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+
+
+@contextmanager
+def ending_on_signals(end: Callable[[int], object]) -> Generator[None]:
+    """`end` gets the exit status that a shell would report. It is called once, so that clean-up is not cut short."""
+    numbers = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    seen: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        seen.append(number)
+        if len(seen) == 1:
+            end(128 + number)
+
+    before = {number: signal.signal(number, handle) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_IGN if seen else handler)
