@@ -95,14 +95,14 @@ class SessionMonitor:
             if not summary.measured and (summary.live or not self._watched):
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     reported = time.monotonic()
-                    self._report(Survey(summaries.copy(), [], []))
+                    self._report(Survey(summaries.copy(), catalog.warnings, []))
                 summaries[at] = catalog.measure(summary)
             news += self._news(summaries[at])
             if not summary.live and time.monotonic() - began > 4 * _LOOK_SECONDS:
                 self._wake.set()
                 break
         if news or not self._watched:
-            self._report(Survey(summaries.copy(), [], news))
+            self._report(Survey(summaries.copy(), catalog.warnings, news))
 
     def _news(self, summary: SessionSummary) -> Iterator[str]:
         if not summary.measured or summary.number is None:

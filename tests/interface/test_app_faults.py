@@ -1,6 +1,7 @@
 """Crashes, lost input and leaks."""
 
 import gc
+import os
 import signal
 import sys
 import threading
@@ -99,6 +100,22 @@ async def test_a_refused_note_can_be_read_again(home):
         await app.is_told("What you typed is kept")
         await app.press("m")
         await app.sees("Mind the yen")
+
+
+async def test_a_folder_that_cannot_be_read_is_named_and_the_others_are_listed(home, monkeypatch):
+    made, scandir = ClaudeLog(), os.scandir
+    made.user("Go.")
+    made.write(home)
+    story().write(home)
+
+    def guarded(path="."):
+        if str(path).startswith(str(home / ".claude/projects")):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    async with running(size=(220, 24)) as app:
+        await app.sees("1 session", "Fix the rounding", "cannot look for sessions in", "Permission denied")
 
 
 async def test_a_survey_that_fails_is_reported(home, monkeypatch):
