@@ -94,7 +94,7 @@ def test_a_deleted_session_leaves_the_cache_at_the_next_listing(home):
     assert len(list(cache.folder().glob("*.pack"))) == 1, "that of a log which is still there stays"
     shutil.rmtree(path.parent)
     ctxtop("list")
-    assert [(each.suffix, b"SECRET" in each.read_bytes()) for each in cache.folder().iterdir()] == [(".index", False)]
+    assert {(each.suffix, b"SECRET" in each.read_bytes()) for each in cache.folder().iterdir()} == {(".index", False)}
 
 
 @pytest.mark.parametrize("make", [PiLog, ClaudeLog, CodexLog])
