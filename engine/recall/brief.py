@@ -1,13 +1,14 @@
 """The brief: what a host's own summary left out, worded for the model and added after it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..model.anchors import Anchor
 from ..model.quoting import inline
 from ..reading.log import Log
 from .loss import Comparison, Loss, grouped
-from .order_list import speaker
-from .wording import fitting, section, size
+from .order_list import shortened, speaker
+from .orders import TYPED_TOKENS
+from .wording import section, size
 
 TOKENS = 1000
 _OPENING = (
@@ -32,10 +33,30 @@ def _line(comparison: Comparison, loss: Loss) -> str:
     return f"#{comparison.log.session.name(loss.row)} {label}: {inline(loss.text, 600)}{note}"
 
 
+def _with_revisions(comparison: Comparison, losses: list[Loss]) -> Iterator[list[Loss]]:
+    """The brief comes after the summary, so an old order in it must bring the later ones that may override it."""
+    orders = comparison.orders
+    by_row, listed = (
+        {order.row: order for order in orders.told},
+        {loss.row for loss in losses if loss.group == "orders"},
+    )
+    for loss in losses:
+        later = (
+            [each for each in orders.revisions(by_row[loss.row]) if each.row not in listed]
+            if loss.group == "orders"
+            else []
+        )
+        listed.update(each.row for each in later)
+        yield [loss, *(Loss("instruction", shortened(each, TYPED_TOKENS), each.row, "orders") for each in later)]
+
+
 def _worded(comparison: Comparison, tokens: int) -> str:
-    losses = comparison.losses(ever=True)
-    lines = fitting((_line(comparison, loss) for loss in losses), tokens - size([_OPENING, *_TITLES.values()]))
-    shown = grouped(losses[: len(lines)])
+    room, chosen = tokens - size([_OPENING, *_TITLES.values()]), list[Loss]()
+    for losses in _with_revisions(comparison, comparison.losses(ever=True)):
+        if (room := room - size(_line(comparison, loss) for loss in losses)) < 0:
+            break
+        chosen += losses
+    shown = grouped(chosen)
     parts = [
         section(title, (_line(comparison, loss) for loss in shown if loss.group == group))
         for group, title in _TITLES.items()

@@ -10,7 +10,8 @@ from ..model.errors import Refused
 from ..model.session import Session
 from ..model.table import Kind
 from ..reading.log import Log
-from .missing import Group, Loss, Missing, missing_orders
+from .missing import Group, Loss, Missing
+from .missing_orders import missing_orders
 from .orders import orders_until
 from .redone import Redone, redone_after
 from .sight import Sight
@@ -18,7 +19,7 @@ from .work import Work
 
 __all__ = [
     "GROUPS",
-    "LITERAL",
+    "MATCHING",
     "Comparison",
     "Group",
     "Loss",
@@ -29,7 +30,7 @@ __all__ = [
     "lost_by",
 ]
 
-LITERAL = "Matched by words, with no model: what was kept in quite other words may be listed too."
+MATCHING = "Matched by words, with no model: what was kept in quite other words may be listed too."
 GROUPS: dict[Group, str] = {"orders": "Orders that still bind", "work": "Work in progress", "facts": "Facts"}
 """In the order of a report, each with its heading."""
 _LEAST_WEIGHT = 2.5
@@ -71,6 +72,7 @@ class Comparison:
     def __init__(self, log: Log, span: Sequence[int], kept: Sequence[int], checkpoint: str, at: int) -> None:
         self.log, self.checkpoint, self.at = log, checkpoint, at
         self.gone, self.kept = set(span), set(kept)
+        self._first, self._last = min(span, default=0), max(span, default=-1)
         self.sight = Sight(log, checkpoint, kept)
         self.orders = orders_until(log, at)
 
@@ -99,7 +101,9 @@ class Comparison:
         """Whether this reset took it or, with `ever`, any reset did."""
         if loss.row in self.kept:
             return False
-        if ever or self.log.session.newest_copy(loss.row) in self.gone or loss.row in self.gone:
+        session = self.log.session
+        unsent = session.state(loss.row) == "log-only" and self._first <= loss.row <= self._last
+        if ever or unsent or loss.row in self.gone or session.newest_copy(loss.row) in self.gone:
             return True
         if loss.kind in ("instruction", "todo"):
             return self._before.says(loss.text)

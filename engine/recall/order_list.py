@@ -51,7 +51,7 @@ class OrderList:
         self.texts: dict[int, str] = {}
         self.replies: dict[int, tuple[int, int]] = {}
         """The row of a reply -> the tokens to give of its start and of its end."""
-        self._kept = kept
+        self._kept, self._gists = kept, dict[tuple[int, int, int], str]()
         self._rows = {order.row for order in self.listed}
         self._take_task(window // 10)
         self._take_rules(window // 20)
@@ -62,7 +62,9 @@ class OrderList:
         return order.text[: self.limit] + "…" if self.limit and len(order.text) > self.limit else order.text
 
     def _brief(self, order: Told) -> str:
-        return shortened(order, _SHORT) if self.limit is None or order.inherited else self._whole(order)
+        if self.limit is not None and not order.inherited:
+            return self._whole(order)
+        return shortened(order, {"answer": 2 * _SHORT, "skill": _SHORT // 3}.get(order.form, _SHORT))
 
     def _take_task(self, room: int) -> None:
         own = [order for order in self.listed if not order.inherited]
@@ -78,7 +80,8 @@ class OrderList:
         room = max(room, 4 * _SHORT)
         for order in reversed(task[1:-1]):
             text = self._whole(order)
-            text = text if estimate(text) <= room else shortened(order, _SHORT)
+            spent = order.form == "skill" and order not in self.orders.unanswered and order.tokens > _SHORT
+            text = text if estimate(text) <= room and not spent else self._brief(order)
             if (room := room - estimate(text) - _LINE) < -4 * _SHORT:
                 break
             self.texts[order.row] = text
@@ -140,7 +143,8 @@ class OrderList:
 
     def _reply(self, order: Told, row: int) -> str:
         start, end = self.replies[row]
-        text = gist(spoken(order.log, row), start, end)
+        if (text := self._gists.get((row, start, end))) is None:
+            text = self._gists[row, start, end] = gist(spoken(order.log, row), start, end)
         return f"  #{order.log.session.name(row)} you {'replied' if start else 'asked'}: {span(text)}"
 
     def _entry(self, order: Told) -> Iterator[str]:

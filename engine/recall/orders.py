@@ -97,8 +97,7 @@ class Told:
         row = closing_reply(self.log, self.previous.row if self.previous else -1, self.row - 1)
         if row is None or prose.is_assent(self.text):
             return row
-        asked = any(map(prose.is_question, prose.sentences(spoken(self.log, row)[-300:])))
-        return row if asked and not prose.is_question(self.text) else None
+        return row if prose.asks(spoken(self.log, row)) and not prose.is_question(self.text) else None
 
     @cached_property
     def choice(self) -> str:
@@ -106,10 +105,14 @@ class Told:
         label = prose.option_picked(self.text)
         return prose.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
 
+    def rivals(self, other: "Told") -> bool:
+        """Whether both say what to use, as "use tabs" and "use spaces" do."""
+        return all(any(map(prose.prescribes, order.standing)) for order in (self, other))
+
     @property
     def is_bare(self) -> bool:
         short = self.tokens <= _REMARK_TOKENS // 4
-        return self.form == "answer" or prose.says_go_on(self.text) or (short and prose.is_assent(self.text))
+        return self.form in ("answer", "skill") or prose.says_go_on(self.text) or (short and prose.is_assent(self.text))
 
     @property
     def follows_on(self) -> bool:
@@ -168,7 +171,7 @@ class Orders:
             if prose.reverses(later.words[:400]):
                 if shared or later.previous is order or (later.tokens <= _REMARK_TOKENS and prose.lifts(later.text)):
                     yield later
-            elif shared and later.tokens <= _REMARK_TOKENS and 2 * shared >= len(about):
+            elif later.tokens <= _REMARK_TOKENS and ((shared and 2 * shared >= len(about)) or order.rivals(later)):
                 yield later
 
 

@@ -9,7 +9,7 @@ from ..model.action import Action
 from ..model.quoting import inline
 from ..model.tokens import estimate
 from . import prose, shell, symbols
-from .orders import Orders
+from .orders import Orders, spoken
 from .runs import result_of
 from .wording import gist, plain, said, size, span
 from .work import Step, Work
@@ -18,8 +18,8 @@ from .working_set import ending
 _PAST = {"edit": "edited", "write": "wrote", "fetch": "looked up", "delegate": "delegated", "ask": "asked"}
 _UNFINISHED = {"ok": "", "failed": " (it failed)", "pending": " (no result logged)"}
 _ANNOUNCES = re.compile(
-    r"(?:(?:now|next|first|good|great|ok|okay|perfect|then)\W+)*(?:let me|let[’']s|i[’']ll|i will|now\b)|[a-z]+\W*$"
-    r"|(?:现在|接下来|首先|下面|然后)?(?:让我|我来|我先|我将)|接下来",
+    r"(?:(?:now|next|first|good|great|ok|okay|perfect|then)\W+)*(?:let me|let[’']s|i[’']ll|i will|i[’']m \w+ing|now\b)"
+    r"|[a-z]+\W*$|(?:现在|接下来|首先|下面|然后)?(?:让我|我来|我先|我将)|接下来",
     re.IGNORECASE,
 )
 _CONCLUDES = re.compile(
@@ -57,6 +57,8 @@ def _state(work: Work, orders: Orders) -> str:
     session = work.log.session
     first, last = orders.set_by, orders.task[-1]
     name = f"#{session.name(last.row)}"
+    if last.reply is not None and prose.asks(spoken(work.log, last.reply)):
+        return f"You answered the last order ({name}) with a question, and were waiting for the reply."
     if last.reply is not None:
         return f"You answered the last order ({name}) and ended your turn; only what that reply leaves open remains."
     if session.turn.state == "interrupted" and session.turn.row > last.row:
@@ -120,6 +122,8 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
             yield _Event(row, "delegated", f"{task}; answer: {long}", True, lasting=f"{task}; answer: {short}")
         else:
             yield _Event(row, "delegated", task, True)
+    elif action.result is not None and work.log.session.voice(action.result) == "user":
+        return  # the question and its answer are among the orders
     elif len(intent.target) > 12 and not work.holds_todos(row):  # a bare id says nothing
         verb = _PAST.get(intent.verb) or f"called {inline(action.tool, 60)} with"
         got = f", and got {_excerpt(result, detail)}" if estimate(result) > 30 else ""

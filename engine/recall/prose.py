@@ -120,6 +120,11 @@ def is_question(sentence: str) -> bool:
     return sentence.rstrip("*_) ").endswith(("?", "？", "吗", "呢"))
 
 
+def asks(text: str) -> bool:
+    """Whether it has a question near its end."""
+    return any(map(is_question, sentences(text[-300:])))
+
+
 def is_rule(sentence: str) -> bool:
     """Whether it says how to work, and so outlasts the request that it came with."""
     return not is_question(sentence) and _RULE.search(sentence) is not None
@@ -138,6 +143,10 @@ def is_firm(rule: str) -> bool:
 def is_plain_rule(rule: str) -> bool:
     """Whether a rule is firm, or is nothing but an instruction to use, keep or leave something."""
     return is_firm(rule) or re.match(r"(?i)(?:please )?(?:use|keep|leave)\b", rule) is not None
+
+
+def prescribes(rule: str) -> bool:
+    return re.search(r"(?i)^(?:please |always |only )*use\b|请用|只用|统一用|改用", rule) is not None
 
 
 def calls_off(text: str) -> bool:

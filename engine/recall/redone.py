@@ -12,7 +12,7 @@ from .orders import spoken
 from .shell import printed
 from .work import Work
 
-_MESSAGES = 120
+_MESSAGES = 100
 """How far past the anchor a repeat is put down to it."""
 _EARLIER_RESULTS = 6
 _NUMBERING = "0123456789 \t→:|"

@@ -41,8 +41,10 @@ _VERDICT = re.compile(
     r"\b\d+ (?:passed|passing|tests?|examples?)\b|\b0 issues|^(?:ok|PASS|OK)\b|^https?://\S+$"
     r"|^[✓✔]|(?i:\bsuccess(?:ful(?:ly)?)?\b)|成功|通过"
 )
+_DOCUMENT_CHARS = 40_000
+_SHELL_TEXT = re.compile(r"```(?:bash|sh|shell|zsh)\n([^`]*)```|(?<!`)`([a-z][^`\n]{5,150})`")
 _PREAMBLE = re.compile(r"(?s)\A.{0,3000}?^Output:$\n?", re.MULTILINE)
-_JOB = re.compile(r"(?im)^(?:process|command|job) (?:is |still )?running\b.{0,40}?\bID:? (\w+)")
+_DIFFED = re.compile(r"(?m)^diff --git a/\S+ b/(\S+)$")
 _HIT = re.compile(r"((?:[A-Za-z]:)?[\w.~@/\\-]*\w\.[A-Za-z]\w{0,7})(?::|-\d+-|$)")
 _PLACE = re.compile(r"\b([\w-]{1,80}\.[a-z]{1,5})(?::\d|\", line \d|\(\d+,)")
 _COMMIT = re.compile(r"^\[[^\]\n]{1,120} ([0-9a-f]{7,40})\] (.*)$", re.MULTILINE)
@@ -64,6 +66,8 @@ class Command(NamedTuple):
     @property
     def family(self) -> str:
         """The program and its subcommands, which the variants of one command share."""
+        if self.program == "git":
+            return " ".join(self.words[:2])
         plain = next((at for at, word in enumerate(self.words) if at and not re.fullmatch(r"[a-z][\w:-]*", word)), 3)
         return " ".join(self.words[: min(plain, 3)])
 
@@ -127,15 +131,21 @@ def commands(line: str) -> Iterator[Command]:
             words.append(piece)
 
 
+def checks_named(document: str) -> Iterator[Command]:
+    """The commands to build, test or lint that a plan gives in its code spans and shell blocks."""
+    for block, span in _SHELL_TEXT.findall(document[:_DOCUMENT_CHARS]):
+        for command in commands(block or span):
+            if command.is_check and not command.looks and command.program != "git" and " " in command.family:
+                yield command
+
+
 def printed(result: str) -> str:
     """What the program wrote, without the lines on timing and status that a host may put first."""
     return _PREAMBLE.sub("", result, count=1).strip() if "Output:" in result[:3000] else result
 
 
-def job_in(result: str) -> str:
-    """The id by which to ask after a command that has not ended yet."""
-    found = _JOB.search(result[:3000].partition("\nOutput:")[0]) if "running" in result[:3000] else None
-    return found[1] if found else ""
+def files_diffed(output: str) -> list[str]:
+    return _DIFFED.findall(output[:_DOCUMENT_CHARS])
 
 
 def _lines(output: str) -> list[str]:

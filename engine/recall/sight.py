@@ -16,6 +16,7 @@ _SAME = 0.6
 """The share of a sentence's terms that one passage must hold to count as saying it."""
 _WORDED = (Kind.USER, Kind.DELEGATOR, Kind.ASSISTANT, Kind.SUMMARY, Kind.NOTICE)
 _HASH = re.compile(r"[0-9a-f]{7,}(?:-[0-9a-f]+)*")
+_ASIDE = re.compile(r" \([^()]*\)|（[^（）]*）|,? because .*|[，,]因为.*")
 _DENIAL = re.compile(
     r"(?i)\b(?:no|not|never|without|avoid\w*|stop\w*|forbid\w*|prohibit\w*|un(?:changed|touched)|alone|instead|rather|off.limits)\b"
     r"|n[’']t\b|\bdont\b|[不别勿禁无没]"
@@ -32,6 +33,11 @@ class Sight:
         self._worded = "\n".join([summary, *worded])
         normal = [prose.normal(text) + " " for text in (*texts, summary)]
         self._text, self._starts = "".join(normal), [0, *accumulate(map(len, normal))]
+
+    @property
+    def has_summary(self) -> bool:
+        """Whether there is more of one than a label or a placeholder."""
+        return len(self._summary) > 200
 
     def holds(self, text: str, since: int = 0) -> bool:
         """Word for word, in the summary or from row `since` on. ORDER-74 is not kept by ORDER-7431."""
@@ -66,7 +72,8 @@ class Sight:
         """A ban is kept only by a passage that also denies something, and a number only by that number."""
         if self.holds(sentence.rstrip(".!。！") or sentence):
             return True
-        about, denies = prose.terms(sentence), _DENIAL.search(sentence)
+        core = _ASIDE.sub("", sentence) or sentence
+        about, denies = prose.terms(core), _DENIAL.search(core)
         numbers = {term for term in about if term.isdigit()}
         needed = len(about) * (_SAME if sentence.isascii() else _SAME * 2 / 3)  # pairs of characters straddle words
         return bool(about) and any(

@@ -21,7 +21,7 @@ _ASSIGNED = re.compile(r"(?<![.\w])(\w+(?:, \w+){0,3}) :?= ")
 _COMMENT = re.compile(r"(?://|# |/\*|^\s*\* ).*", re.MULTILINE)
 NAME = re.compile(r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z]+[a-z0-9]*)+|_?[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+)\b", re.ASCII)
 """An identifier of several words, which is unlikely to be prose."""
-_PROSE_FILES = (".md", ".txt", ".rst")
+PROSE_FILES = (".md", ".txt", ".rst")
 
 
 def definitions(code: str) -> list[str]:
@@ -31,13 +31,13 @@ def definitions(code: str) -> list[str]:
 
 def defined(change: FileChange) -> list[str]:
     """What is defined in the text that it writes or replaces."""
-    code = "" if change.path.endswith(_PROSE_FILES) else f"{change.after[:_MOST_CHARS]}\n{change.before[:_MOST_CHARS]}"
+    code = "" if change.path.endswith(PROSE_FILES) else f"{change.after[:_MOST_CHARS]}\n{change.before[:_MOST_CHARS]}"
     return [*definitions(code), *map("".join, _BRACED.findall(code))]
 
 
 def used(change: FileChange) -> list[str]:
     """The names on the lines that it changes, the most frequent first, without local variables."""
-    if change.path.endswith(_PROSE_FILES):
+    if change.path.endswith(PROSE_FILES):
         return []
     lines = set(change.after[:_MOST_CHARS].split("\n")) ^ set(change.before[:_MOST_CHARS].split("\n"))
     code = _COMMENT.sub("", "\n".join(sorted(lines)))

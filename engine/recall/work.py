@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, takewhile
@@ -16,7 +16,7 @@ from . import shell, symbols
 from .orders import own_start, spoken
 from .runs import Run, result_of
 
-_MESSAGES, _EDITS = 500, 300
+_MESSAGES, _EDITS = 400, 200
 """How far back the log is read: this many messages, and this many rows that change a file."""
 _CHANGES_A_FILE = 12
 _MENTIONING = 80
@@ -63,6 +63,18 @@ class Step:
     actions: list[Action]
 
 
+def _steps(log: Log, messages: Iterable[int], edits: Iterable[int]) -> Iterator[Step]:
+    """Oldest first. A host can log a call in its reply and again in a row of its own, or only with its result."""
+    session, in_reply = log.session, set[str]()
+    for row in sorted({*messages, *edits}):
+        if session.table.kind[row] == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT:
+            actions = actions_at(log, row)
+            in_reply = {action.call_id for action in actions}
+            yield Step(row, spoken(log, row), actions)
+        elif actions := [action for action in actions_at(log, row) if action.call_id not in in_reply]:
+            yield Step(row, "", [action for action in actions if action.result is not None])
+
+
 class Work:
     """The agent's work on the branch that leads to a row. Every collection is newest first."""
 
@@ -75,21 +87,19 @@ class Work:
         self.runs: dict[str, Run] = {}
         self.calls: dict[tuple[int, str], Run] = {}
         """By row and call id, with each repeat."""
-        self._polls: dict[str, list[Action]] = {}
         self._looked: list[tuple[Action, list[str], list[str]]] = []
         self.families: Counter[str] = Counter()
         session = log.session
-        own = max(since, own_start(log, at))
-        recent = list(takewhile(lambda row: row >= own, islice(session.on_branch(session.messages, at), _MESSAGES)))
-        replies = {
-            row for row in recent if session.table.kind[row] == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT
-        }
-        edits = takewhile(lambda row: row >= own, islice(session.on_branch(session.edits, at), _EDITS))
-        for row in sorted({*replies, *edits}, reverse=True):
-            step = Step(row, spoken(log, row) if row in replies else "", actions_at(log, row))
+        recent = list(takewhile(lambda row: row >= since, islice(session.on_branch(session.messages, at), _MESSAGES)))
+        own = own_start(log, at)
+        edits = takewhile(lambda row: row >= max(since, own), islice(session.on_branch(session.edits, at), _EDITS))
+        for step in reversed(list(_steps(log, recent, edits))):
+            row = step.row
             for action in reversed(step.actions):
-                self._take(action)
-            if recent and row >= recent[-1] and (step.said or step.actions):
+                # A forked subagent has seen what its parent read, but did not do its parent's work.
+                if row >= own or action.intent.verb in ("read", "search"):
+                    self._take(action)
+            if recent and row >= max(own, recent[-1]) and (step.said or step.actions):
                 self.steps.append(step)
 
     def short(self, path: str) -> str:
@@ -130,7 +140,8 @@ class Work:
 
     def outline(self, touch: Touch, whole: bool) -> list[str]:
         """What a file that was read defines: the names that the agent went on to use and, with `whole`, others."""
-        names = (name for name in symbols.definitions(self._output(touch)) if whole or name in self.mentioned)
+        code = "" if touch.text.endswith(symbols.PROSE_FILES) else self._output(touch)
+        names = (name for name in symbols.definitions(code) if whole or name in self.mentioned)
         return sorted(names, key=lambda name: -self.mentioned[name])[:5]
 
     def hits(self, touch: Touch) -> list[str]:
@@ -145,12 +156,7 @@ class Work:
 
     def _take(self, action: Action) -> None:
         intent = action.intent
-        if intent.verb == "other":
-            call = next(call for call in self.log.message(action.row).calls if call.call_id == action.call_id)
-            for value in call.arguments.values():
-                if isinstance(value, int | str) and 0 < len(str(value)) < 40:
-                    self._polls.setdefault(str(value), []).append(action)
-        elif intent.verb == "run":
+        if intent.verb == "run":
             self._take_command(action)
         elif intent.verb in ("edit", "write"):
             for path in intent.paths if action.outcome == "ok" else ():
@@ -162,14 +168,14 @@ class Work:
             pattern = [] if intent.target in intent.paths else [intent.target]
             self._take_look(action, shell.Command(["", *intent.paths]).files, pattern)
 
-    def _take_look(self, action: Action, paths: Sequence[str], patterns: list[str]) -> None:
+    def _take_look(self, action: Action, paths: Sequence[str], patterns: list[str], alone: bool = True) -> None:
         paths, patterns = [self.short(path) for path in paths], [each for each in patterns if each.strip()]
         self._looked.append((action, paths, patterns))
         if action.outcome == "ok":
             for path in paths:
-                self._touch(self.read, path, action, len(paths) == 1)
+                self._touch(self.read, path, action, alone and len(paths) == 1)
             for pattern in patterns:
-                self._touch(self.searched, pattern, action, len(patterns) == 1)
+                self._touch(self.searched, pattern, action, alone and len(patterns) == 1)
 
     def _take_command(self, action: Action) -> None:
         parts, place = list(shell.commands(action.intent.target)), ""
@@ -178,12 +184,14 @@ class Work:
             place = "" if folder == self.log.header.cwd else self.short(folder)
         looking = [part for part in parts if part.looks and part.program not in ("echo", "printf")]
         files = [posixpath.join(place, path) for part in looking for path in part.files]
-        self._take_look(action, files, [part.pattern for part in looking])
+        if any(part.family in ("git diff", "git show") for part in looking):
+            files = list(dict.fromkeys(files + shell.files_diffed(result_of(self.log, action))[:8]))
+        self._take_look(action, files, [part.pattern for part in looking], len(parts) == 1)
         for path in (path for part in parts for path in part.written if action.outcome == "ok"):
             self._touch(self.changed, self.short(posixpath.join(place, path)), action)
         if doing := [part for part in parts if not part.looks]:
             text = self.rooted(f"cd {place} && " * bool(place) + " && ".join(" ".join(part.words) for part in doing))
-            run = Run(self.log, action, text, doing, self._polls)
+            run = Run(self.log, action, text, doing)
             self.calls[action.row, action.call_id] = run
             self.runs.setdefault(text, run)
             self.families.update(run.families)
@@ -195,6 +203,14 @@ class Work:
             (action.row, action.call_id): [*patterns, *map(self.label, paths)]
             for action, paths, patterns in self._looked
         }
+
+    @cached_property
+    def planned(self) -> tuple[Touch, list[str]] | None:
+        """The document that the agent wrote last, with the checks that it names and that have not been run."""
+        touch = next((touch for path, touch in islice(self.changed.items(), 3) if path.endswith(".md")), None)
+        named = shell.checks_named("\n".join(change.after for change in touch.changes)) if touch else ()
+        checks = {check.family: " ".join(check.words) for check in named if check.family not in self.families}
+        return (touch, list(checks.values())[:5]) if touch and checks else None
 
     @cached_property
     def commits(self) -> list[Run]:
@@ -211,7 +227,7 @@ class Work:
             seen.update(families)
             nth, alike = min(seen[family] for family in families), run.text[:60] in starts
             starts.add(run.text[:60])
-            if nth > 2 or (alike and nth > 1) or all(part.is_chore for part in run.parts) or run.commit:
+            if nth > 2 or (alike and nth > 1) or all(part.is_chore for part in run.parts) or run.commit or run.stopped:
                 continue
             # An old failure that edits and other commands have overtaken says nothing of how things stand.
             if not (run.failing and (nth > 1 or (place > 2 and run.action.row < self.last_edit and not run.is_check))):

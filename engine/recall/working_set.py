@@ -10,20 +10,31 @@ from .wording import fitting, size, span
 from .work import Touch, Work, split_path
 
 _COMMAND_CHARS, _OUTPUT_CHARS = 120, 20_000
-_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 7, 10, 10
+_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 7, 8, 10
+
+
+def _failure(run: Run, tokens: int) -> str:
+    """The first error with what follows it, and then the other errors."""
+    output = prose.normal(run.output[-_OUTPUT_CHARS:])
+    start = output.find(run.error) if run.error else -1
+    if start < 0:
+        return f"{run.error} {prose.ends(output, tokens, 0.3)}"
+    first = prose.head(output[start:], tokens // 2)
+    others = (line for line in dict.fromkeys(shell.error_lines(run.output, True)) if line[:40] not in first)
+    return " … ".join([first, *fitting(others, tokens // 2)])
 
 
 def ending(run: Run, tokens: int = 0) -> str:
     """How a command ended, in no more words than the log bears out. With `tokens`, that much of its output."""
-    if run.outcome == "pending" and not run.error:
+    if run.stopped:
+        return "the user stepped in"
+    if run.action.outcome == "pending" and not run.error:
         return "no result logged" if run.action.result is None else "not seen to end"
     if run.failing:
-        how, line = "failed" if run.outcome == "failed" else "printed", run.error or shell.last_line(run.output)
+        how, line = "failed" if run.action.outcome == "failed" else "printed", run.error or shell.last_line(run.output)
         if not tokens:
             return f"{how} {inline(line, 160)}" if line else how
-        output = prose.normal(run.output[-_OUTPUT_CHARS:])
-        start = output.find(line) if run.error else -1
-        text = prose.head(output[start:], tokens) if start >= 0 else f"{run.error} {prose.ends(output, tokens, 0.3)}"
+        text = _failure(run, tokens)
         places = [place for place in shell.places_in(run.output) if place not in text][:4]
         return f"{how} {span(prose.normal(text))}" + (f", also naming {span(', '.join(places))}" if places else "")
     if run.commit:
@@ -54,7 +65,7 @@ def _by_folder(work: Work, files: Iterable[tuple[Touch, list[str]]], room: float
 
 
 def _listed(title: str, lines: list[str], left_out: int = 0) -> list[str]:
-    return [f"{title}{f' ({left_out} older left out)' if left_out else ''}:", *lines] if lines else []
+    return [f"{title}{f', {left_out} older left out' if left_out else ''}:", *lines] if lines else []
 
 
 def _commands(work: Work, told: Collection[str], room: float) -> list[str]:
@@ -96,6 +107,10 @@ def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
     files, count = _by_folder(work, changed, (room - size(commits)) * 0.42)
     lines = _listed("Changed (names touched)", files, len(work.changed) - count) + commits
     lines += _commands(work, told, (room - size(lines)) * 0.38)
+    if work.planned:
+        touch, checks = work.planned
+        named = "; ".join(inline(check, _COMMAND_CHARS) for check in checks)
+        lines += fitting([f"Checks named in {inline(work.label(touch.text))}: {named}"], (room - size(lines)) / 3)
     only_read = (touch for path, touch in work.read.items() if path not in work.changed)
     read = (
         (touch, work.outline(touch, place < 3) if place < _OUTLINED else []) for place, touch in enumerate(only_read)

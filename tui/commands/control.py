@@ -42,11 +42,11 @@ def _send(operator: "Operator", request: "Request") -> "Anchor | None":
 
 
 def _describe(operator: "Operator", preview: "Preview") -> str:
-    from ...engine.recall.loss import LITERAL
+    from ...engine.recall.loss import MATCHING
 
     parts = [preview.text, table(preview.facts)] if preview.editable else [table(preview.facts)]
     if preview.editable and (report := operator.losses(preview, preview.text)).losses:
-        parts.insert(1, f"Would be lost. {LITERAL}\n{losses_table(operator.opened.log, report, _LOSSES_SHOWN)}")
+        parts.insert(1, f"Would be lost. {MATCHING}\n{losses_table(operator.opened.log, report, _LOSSES_SHOWN)}")
     return "\n\n".join(parts)
 
 
