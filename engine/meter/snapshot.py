@@ -20,6 +20,8 @@ _CROWDED = 0.7
 
 
 class Step(Struct, frozen=True):
+    """One request, as the chart draws it."""
+
     row: int
     """The row just before the reply, where the surface is the request."""
     tokens: int
@@ -27,6 +29,8 @@ class Step(Struct, frozen=True):
 
 
 class WindowView(Struct, frozen=True):
+    """One window, as the ledger and the JSON show it."""
+
     number: int
     id: str
     previous_id: str | None
@@ -40,6 +44,8 @@ class WindowView(Struct, frozen=True):
 
 
 class Snapshot(Struct, frozen=True):
+    """All that is shown of a session at one row, frozen."""
+
     header: Header
     host_title: str
     path: Path
