@@ -30,8 +30,11 @@ class Call(NamedTuple):
     """A tool and what it was used on."""
 
     tool: str
+    verb: str
+    """Said instead of a tool's name that is too long; empty if none is known."""
     target: str
-    is_path: bool
+    paths: tuple[str, ...]
+    """The target again, where it is one or more files."""
 
 
 class Gist(NamedTuple):
@@ -42,7 +45,7 @@ class Gist(NamedTuple):
     failed: bool = False
     time: float | None = None
     thought: bool = False
-    """The text is the model's reasoning."""
+    """The text is the model's reasoning, or stands for something that cannot be read."""
     match: tuple[int, int] | None = None
 
 
@@ -72,9 +75,12 @@ class HistoryList(Struct, frozen=True):
 def _calls(calls: Sequence[Call], room: int) -> Spans:
     spans: Spans = []
     for call in calls:
-        spans.append((f"{', ' * bool(spans)}{fit(call.tool, max(6, room // 2)).rstrip()}", "bold"))
-        left = max(8, room - width_of(spans) - 1)
-        spans.append((f" {fit_path(call.target, left) if call.is_path else call.target}".rstrip(), ""))
+        long = cell_len(call.tool) > max(6, room // 3)
+        name = call.verb if long and call.verb else fit(call.tool, max(8, room * 2 // 3)).rstrip()
+        spans.append((f"{', ' * bool(spans)}{name}", "bold"))
+        more = f" +{len(call.paths) - 1}" * (len(call.paths) > 1)
+        left = max(8, room - width_of(spans) - 1 - len(more))
+        spans.append((f" {fit_path(call.paths[0], left) + more if call.paths else call.target}".rstrip(), ""))
     return spans
 
 
@@ -94,7 +100,7 @@ def _gist(line: HistoryLine, room: int) -> Spans:
     if not gist.calls:
         return [flag, (gist.text, "muted italic" if gist.thought else "muted" if line.tokens is None else "")]
     if line.role == "result":  # a long command leaves some room for what came of it
-        calls = [call if call.is_path else call._replace(target=_clipped(call.target, room)) for call in gist.calls]
+        calls = [call if call.paths else call._replace(target=_clipped(call.target, room)) for call in gist.calls]
         return [flag, *_calls(calls, room), (f" → {gist.text}" * bool(gist.text), "bad" if gist.failed else "muted")]
     said = f"{gist.text} " * bool(gist.text)
     return [flag, (said, ""), *_calls(gist.calls, room - cell_len(said))]

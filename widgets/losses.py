@@ -82,11 +82,14 @@ class LossList(Rows):
             return [(line, "accent bold")]
         return [
             ("✔" if line in self.sifting.marked else " ", "accent bold"),
-            (f"{line.kind:<11} " if width >= 60 else "", _KIND_STYLES.get(line.kind, "muted")),
+            (
+                f"{line.kind:<11} " if width >= 60 else f"{line.kind} " * (len(line.kind) <= 5),
+                _KIND_STYLES.get(line.kind, "muted"),
+            ),
             (f"{'#' + line.name:>6} " if width >= 48 else "", ROLE_COLOURS.get(line.role, "muted")),
             ("pinned " * (line.text in self.sifting.pinned), "good bold"),
             (f"{line.aside} " * bool(line.aside), "muted"),
-            (one_line(line.text), "bad" if line.kind == "error" and width < 60 else ""),
+            (one_line(line.text), ""),
         ]
 
     def _show_current(self) -> None:

@@ -41,24 +41,15 @@ def _size(snapshot: Snapshot) -> list[Spans]:
     meter, scale = snapshot.meter, snapshot.meter.scale
     used = "?" if meter.used is None else "≈" * (meter.used_origin == "estimated") + short(meter.used)
     origin = "" if scale.window_origin == "reported" else f" {scale.window_origin}"
-    size: Spans = [
-        (used, "bold"),
-        (f" / {short(scale.window)}", ""),
-        (origin, "warn" if "assumed" in origin else "muted"),
-    ]
+    limit: Spans = [(f" / {short(scale.window)}", ""), (origin, "warn" if "assumed" in origin else "muted")]
     if meter.percent is None:
-        return [size]
-    own = "" if meter.host_percent is None else f"; {snapshot.host_title} shows {meter.host_percent}%"
-    fresh = f" · ≈{short(meter.unsent)} new since" * bool(meter.unsent)
-    share = f" is {meter.percent}% of the model's limit"
-    wordings = (
-        f"{share}{own} · {meter.used_origin}{fresh}",
-        f"{share}{own}",
-        share,
-        f" = {meter.percent}% of limit",
-        "",
-    )
-    return [[*size, (words, "muted")] for words in wordings]
+        return [[(used, "bold"), *limit]]
+    own = "" if meter.host_percent is None else f" ({snapshot.host_title} shows {meter.host_percent}%)"
+    fresh = f" · ≈{short(meter.unsent)} more to send" * bool(meter.unsent)
+    share, source = f" = {meter.percent}% of the model's limit", f" {meter.used_origin}"
+    wordings = [(source, share + own + fresh), (source, share + own), (source, share), ("", share)]
+    wordings += [("", f" = {meter.percent}% of limit"), ("", "")]
+    return [[(used, "bold"), (source, "muted"), *limit, (words, "muted")] for source, words in wordings]
 
 
 def _figures(snapshot: Snapshot, width: int) -> Spans:

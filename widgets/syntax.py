@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
 _MOST_HIGHLIGHTED = 100_000
-_LONG_LINE = re.compile(r"^.{2000}", re.MULTILINE)
-"""Highlighting stops at one, because some lexers take quadratic time on it."""
+_LONG_LINE = re.compile(r"^.{2000,}", re.MULTILINE)
+"""It is left plain, because some lexers take quadratic time on it."""
 _LINE_NUMBER = re.compile(r"^ {0,6}\d{1,7}(?:→|\t|: |\|)", re.MULTILINE)
 _STYLES = {
     "Comment": "muted italic",
@@ -51,6 +51,10 @@ def _style(token: tuple[str, ...]) -> str:
     return _STYLES.get(".".join(token[:2])) or _STYLES.get("".join(token[:1]), "")
 
 
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
+
+
 def highlight(text: str, parts: Iterable[Code]) -> Iterator[Mark]:
     """In order, and a little at a time, so that the caller can stop between any two."""
     for start, end, language in parts:
@@ -58,9 +62,9 @@ def highlight(text: str, parts: Iterable[Code]) -> Iterator[Mark]:
         if lexer is None:
             continue
         code = text[start : min(end, start + _MOST_HIGHLIGHTED)]
-        code = code[: long.start()] if (long := _LONG_LINE.search(code)) else code
+        code = _LONG_LINE.sub(_blank, code)
         if _LINE_NUMBER.search(code[:300]):  # a tool numbered the lines
-            code = _LINE_NUMBER.sub(lambda number: " " * len(number[0]), code)
+            code = _LINE_NUMBER.sub(_blank, code)
         done = 0
         for at, token, value in lexer.get_tokens_unprocessed(code):
             if at >= done and (style := _style(token)):

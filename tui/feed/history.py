@@ -33,7 +33,14 @@ def relative(text: str, folder: str) -> str:
 def call_of(log: Log, tool: str, intent: Intent, arguments: str = "") -> Call:
     target = one_line(relative((intent.target or arguments)[:2000], log.header.cwd))
     name = tool.rpartition(f"{intent.server}__")[2] if intent.server else tool
-    return Call(f"{intent.server}:{name}" if intent.server else name, target, intent.target in intent.paths)
+    on_files = intent.verb in ("read", "edit", "write")
+    paths = tuple(one_line(relative(path, log.header.cwd), 1000) for path in intent.paths if on_files)
+    return Call(
+        f"{intent.server}:{name}" if intent.server else name,
+        "" if intent.verb == "other" else intent.verb,
+        target,
+        paths,
+    )
 
 
 def standing(session: Session, row: int) -> str:
@@ -46,7 +53,7 @@ def gist_of(log: Log, row: int) -> Gist:
     session, message = log.session, log.message(row)
     if session.fate[row] == Fate.LOG_ONLY:
         return Gist(f"{message.event}  {message.preview(120)}", time=message.time)
-    said = " ".join(one_line(block.text) for block in message.blocks[:20] if block.type not in ("reasoning", "call"))
+    said = " ".join(one_line(block.text) for block in message.blocks[:20] if block.type in ("text", "media"))
     said = relative(said.strip(), log.header.cwd) if session.table.kind[row] == Kind.RESULT and said else said.strip()
     calls = [call_of(log, call.tool, log.reader.intent(call), call.text) for call in message.calls[:6]]
     if not calls and message.answers and (action := action_behind(log, row)):

@@ -11,13 +11,14 @@ from textual.timer import Timer
 from textual.widgets import Button, Input, Static
 
 from ...engine.control.operator import Preview
-from ...engine.model.text import short
+from ...engine.model.text import one_line, short
 from ...widgets.losses import Sifting
 from ...widgets.styled import plain, set_titles
 from .dialogs import Editor, Keys
 from .lost import LossDialog, OnLines
 
 _TYPING_PAUSE = 0.4
+_MOST_QUOTED = 24
 
 
 class Confirmed(NamedTuple):
@@ -67,7 +68,12 @@ class Confirm(LossDialog[Confirmed]):
 
     def body(self) -> ComposeResult:
         preview = self._preview
-        yield Static(plain("\n".join(f"{name:<8} {value}" for name, value in preview.facts)), classes="facts")
+        for name, value in preview.facts:
+            yield Horizontal(Static(plain(name), classes="aside"), Static(plain(value)), classes="fact")
+        if preview.text and not self._tools.compare:
+            lines = preview.text[: _MOST_QUOTED * 200].splitlines()
+            quoted = [one_line(line, 140) for line in lines[:_MOST_QUOTED]] + ["…"] * (len(lines) > _MOST_QUOTED)
+            yield Static(plain("\n".join(quoted)), classes="quoted")
         if preview.refusal:
             yield Static(plain(f"Cannot be sent: {preview.refusal}"), classes="error")
         if self._tools.compare:
