@@ -52,14 +52,19 @@ def _goal_and_todos(log: Log, orders: Orders, most: int, window: int) -> list[st
     if lines and orders.outdate(updated := max(row for row, _ in todos)):
         why = "you have since worked on and replied without updating them"
         lines = [f"[{len(todos)} left out, at seq {session.name(updated)}: {why}]"]
+    elif lines and orders.last_reply > max(row for row, _ in todos):
+        lines.append(f"[not updated since before your reply at #{session.name(orders.last_reply)}]")
     row = session.latest("goal")
     goal = prose.ends("\n".join(log.values("goal", row)), window // 20)
     stated = [f"Set at #{session.name(row)}:{said(goal, seq=session.name(row))}"] if goal and row is not None else []
     return [section("Goal", stated), section("Open todos", lines)]
 
 
-def _done(log: Log, room: int) -> list[str]:
-    finished = (inline(todo.text, 70) for _, todo in reversed(all_todos(log)) if todo.status == "completed")
+def _done(log: Log, orders: Orders, room: int) -> list[str]:
+    """Those of earlier tasks are left to the replies that ended them."""
+    since = orders.set_by.row if orders.task else 0
+    todos = reversed(all_todos(log))
+    finished = (inline(todo.text, 70) for row, todo in todos if todo.status == "completed" and row > since)
     shown = fitting(finished, room)
     return [f"Todos that you marked as done: {'; '.join(reversed(shown))}"] if shown else []
 
@@ -98,7 +103,7 @@ def compose(given: Ingredients, body: str = "", opening: str | None = None) -> s
     room = _room(given, others) - size([head, RULE, hint, *plan]) - (promised - beyond) - 25
     room = room if room >= _LEAST else 0
     work = Work(log, session.last_row)
-    done = _done(log, room // 10)
+    done = _done(log, told, room // 10)
     room -= size(done) - promised
 
     def spare() -> int:

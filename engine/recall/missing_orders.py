@@ -22,7 +22,9 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
         apart = typed and not prose.leans_back(order.text)
         for text in prose.sentences(order.words) if apart else [gist(order.text, TYPED_TOKENS)]:
             yield text, "in hand"
-    if typed:
+    if order.inherited:
+        rules = order.standing
+    elif typed:
         rules = order.rules if in_hand else filter(prose.is_plain_rule, order.rules)
     else:  # of a long order that is done with, only what says that it lasts, and the rules that close it
         closing = prose.normal(order.words[-400:])

@@ -1,7 +1,7 @@
 """The orders as a checkpoint gives them: which are whole, which are short, and which are only named."""
 
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 from ..model.session import Session
 from ..model.text import plural
@@ -16,7 +16,7 @@ _REPLY, _QUESTION = 36, 30
 """Tokens of the start of a reply, and of the end of one that the next order answers."""
 _LINE = 8
 """Tokens that the label of a line takes."""
-_MOST_RULES, _MOST_REPLIES = 8, 8
+_MOST_RULES, _MOST_REPLIES, _MOST_MISSES = 8, 8, 10
 _FORMS = {"answer": ", answering you", "plan": ", approving your plan", "skill": ", calling a skill"}
 
 
@@ -27,7 +27,7 @@ def speaker(order: Told) -> str:
 
 def shortened(order: Told, tokens: int) -> str:
     """Its opening words, and then its rules wherever they stand."""
-    if order.tokens <= tokens:
+    if order.tokens <= tokens * 1.4:
         return order.text
     if estimate(order.words) <= tokens:
         return order.words
@@ -89,10 +89,13 @@ class OrderList:
             self._quote(order.prompt, end=2 * _QUESTION)
 
     def _take_rules(self, room: int) -> None:
-        own = [order for order in self.listed if not order.inherited]
-        for order in (*own[:1], *(order for order in reversed(self.listed) if order.standing)):
-            if room > 0:
-                room -= self._add(order, room)
+        """The first request and then the rules, newest first, until there have been too many that do not fit."""
+        first = islice((order for order in self.listed if not order.inherited and not order.is_bare), 1)
+        misses = 0
+        for order in chain(first, (order for order in reversed(self.listed) if order.standing)):
+            room -= self._add(order, room)
+            if (misses := misses + (order.row not in self.texts)) > _MOST_MISSES:
+                break
         for order in self.orders.task[:1]:
             self._add(order, max(room, 4 * _SHORT))
 

@@ -1,6 +1,5 @@
 """What the agent was told: each order with its rules and its reply, and which of them make up the task in hand."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,7 +39,8 @@ def closing_reply(log: Log, after: int, end: int) -> int | None:
         if row <= after or (kind == Kind.RESULT and session.original(row) == row):
             break
         if kind == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT:
-            return row if spoken(log, row) and not log.message(row).calls else None
+            said = spoken(log, row)
+            return row if said and not log.message(row).calls and not prose.breaks_off(said) else None
     return None
 
 
@@ -77,6 +77,10 @@ class Told:
     @cached_property
     def standing(self) -> list[str]:
         """The rules that outlast it. In a long plan or report, most are only steps of that one job."""
+        if (
+            self.inherited
+        ):  # what a parent was told to do is not its subagent's job, but what it must not do still holds
+            return [rule for rule in self.rules if prose.is_firm(rule) and prose.forbids(rule)]
         return self.rules if self.tokens <= TYPED_TOKENS else list(filter(prose.is_firm, self.rules))
 
     @cached_property
@@ -105,14 +109,28 @@ class Told:
         label = prose.option_picked(self.text)
         return prose.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
 
+    @cached_property
+    def lifts(self) -> bool:
+        return self.tokens <= _REMARK_TOKENS and prose.lifts(self.text)
+
+    @cached_property
+    def _prescribes(self) -> bool:
+        return any(map(prose.prescribes, self.standing))
+
     def rivals(self, other: "Told") -> bool:
         """Whether both say what to use, as "use tabs" and "use spaces" do."""
-        return all(any(map(prose.prescribes, order.standing)) for order in (self, other))
+        return self._prescribes and other._prescribes
 
     @property
     def is_bare(self) -> bool:
         short = self.tokens <= _REMARK_TOKENS // 4
-        return self.form in ("answer", "skill") or prose.says_go_on(self.text) or (short and prose.is_assent(self.text))
+        named_only = self.form == "command" and " " not in self.text.strip()
+        return (
+            self.form in ("answer", "skill")
+            or named_only
+            or prose.says_go_on(self.text)
+            or (short and prose.is_assent(self.text))
+        )
 
     @property
     def follows_on(self) -> bool:
@@ -146,33 +164,52 @@ class Orders:
         start = self.task.index(self.unanswered[0]) if self.unanswered else len(self.task) - 1
         return next((order for order in self.task[start::-1] if not order.is_bare), self.task[0])
 
+    @cached_property
+    def last_reply(self) -> int:
+        return next((order.reply for order in reversed(self.told) if order.reply is not None), -1)
+
     def outdate(self, row: int) -> bool:
         """Whether the agent has ended a turn, and done much work, since this row."""
-        replies = (order for order in reversed(self.told[-50:]) if order.reply is not None)
-        if (last := next(replies, None)) is None or (last.reply or 0) < row:
+        if self.last_reply < row:
             return False
-        steps = last.log.session.steps
+        steps = self.told[-1].log.session.steps
         return steps.count(self.told[-1].end) - steps.count(row) > _STALE_STEPS
+
+    @cached_property
+    def _reversing(self) -> list[Told]:
+        """Newest first."""
+        return [order for order in reversed(self.told) if prose.reverses(order.words[:400])]
+
+    def _reversals(self, order: Told, about: set[str]) -> Iterator[Told]:
+        for later in takewhile(lambda later: later.row > order.row, self._reversing):
+            if about & later.terms or later.previous is order or later.lifts:
+                yield later
 
     def revocation(self, order: Told, sentence: str) -> Told | None:
         """The last order that plainly takes this sentence back."""
         about = prose.terms(sentence)
-        for later in reversed(list(self.revisions(order))):
-            on_it = 2 * len(about & later.terms) >= len(about) or prose.lifts(later.text)
-            if prose.reverses(later.text) and (on_it or (later.previous is order and prose.calls_off(later.text))):
+        for later in self._reversals(order, about):
+            shared = len(about & later.terms)
+            on_it = shared and (later.lifts or (2 * shared >= len(about) and later.tokens <= TYPED_TOKENS))
+            if on_it or (later.previous is order and (later.lifts or prose.calls_off(later.text))):
                 return later
         return None
 
-    def revisions(self, order: Told) -> Iterator[Told]:
-        """Later orders that may take this one back, so that it must not be shown without them."""
-        about = prose.terms(" ".join(order.rules)) or order.terms
-        for later in self.told[bisect_left(self.told, order.row + 1, key=lambda each: each.row) :]:
-            shared = len(about & later.terms)
-            if prose.reverses(later.words[:400]):
-                if shared or later.previous is order or (later.tokens <= _REMARK_TOKENS and prose.lifts(later.text)):
-                    yield later
-            elif later.tokens <= _REMARK_TOKENS and ((shared and 2 * shared >= len(about)) or order.rivals(later)):
-                yield later
+    def revisions(self, order: Told) -> list[Told]:
+        """The last few orders that may take this one back, so that it must not be shown without them."""
+        about = prose.terms(" ".join(order.standing)) or order.terms
+        closest = sorted(
+            self._reversals(order, about), key=lambda later: (later.previous is not order, -len(about & later.terms))
+        )
+        remarks = (
+            later
+            for later in takewhile(lambda later: later is not order, reversed(self.told))
+            if later.tokens <= _REMARK_TOKENS
+        )
+        alike = (
+            later for later in remarks if 2 * len(about & later.terms) >= max(1, len(about)) or order.rivals(later)
+        )
+        return sorted({*closest[:4], *islice(alike, 2)}, key=lambda later: later.row)
 
 
 def _without_repeats(told: list[Told]) -> list[Told]:

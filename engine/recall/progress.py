@@ -17,11 +17,6 @@ from .working_set import ending
 
 _PAST = {"edit": "edited", "write": "wrote", "fetch": "looked up", "delegate": "delegated", "ask": "asked"}
 _UNFINISHED = {"ok": "", "failed": " (it failed)", "pending": " (no result logged)"}
-_ANNOUNCES = re.compile(
-    r"(?:(?:now|next|first|good|great|ok|okay|perfect|then)\W+)*(?:let me|let[’']s|i[’']ll|i will|i[’']m \w+ing|now\b)"
-    r"|[a-z]+\W*$|(?:现在|接下来|首先|下面|然后)?(?:让我|我来|我先|我将)|接下来",
-    re.IGNORECASE,
-)
 _CONCLUDES = re.compile(
     r"\b(?:because|cause|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|decided|there it is|pre-existing"
     r"|pass(?:es|ed|ing)?|green|done|completed?|fixed|committed|landed|confirm\w+|remain\w*|in place|works)\b"
@@ -72,7 +67,7 @@ def _state(work: Work, orders: Orders) -> str:
 
 def _stated(text: str) -> list[str]:
     """Its sentences, without those that only announce the next step."""
-    return [each for each in prose.sentences(plain(text[:3000])) if not _ANNOUNCES.match(each)]
+    return [each for each in prose.sentences(plain(text[:3000])) if not prose.announces(each) and estimate(each) > 2]
 
 
 def conclusion(text: str) -> str:
@@ -113,7 +108,7 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
         names = [inline(each, 80) + note for each in sought[:4] if each.strip()]
         if names and result:
             yield _Event(row, "looked at", f"{', '.join(names)}, and got {_excerpt(work.rooted(result), detail)}", True)
-        else:
+        elif not (intent.verb == "read" and all(work.short(path) in work.changed for path in intent.paths)):
             yield from (_Event(row, "looked at", name) for name in reversed(names))
     elif intent.verb == "delegate":
         task = span(gist(intent.target, 30)) + note
@@ -124,7 +119,7 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
             yield _Event(row, "delegated", task, True)
     elif action.result is not None and work.log.session.voice(action.result) == "user":
         return  # the question and its answer are among the orders
-    elif len(intent.target) > 12 and not work.holds_todos(row):  # a bare id says nothing
+    elif len(intent.target) > 12 and not work.changes_todos(action):  # a bare id says nothing
         verb = _PAST.get(intent.verb) or f"called {inline(action.tool, 60)} with"
         got = f", and got {_excerpt(result, detail)}" if estimate(result) > 30 else ""
         yield _Event(row, verb, inline(intent.target, 80) + note + got, bool(got))
@@ -147,7 +142,7 @@ def _events(work: Work, steps: list[Step], quoted: Step | None, room: int) -> It
                 detailed |= {kind} if fresh and event.alone else set()
         if step.said and step is not quoted:
             found = conclusion(step.said)
-            if found or estimate(step.said) > 25:
+            if found or estimate(step.said) > 8:
                 text = gist(step.said, max(40, room // 10), max(20, room // 20))
                 yield _Event(step.row, "said", span(text), True, lasting=found and span(found))
 

@@ -52,6 +52,13 @@ _REVERSAL = re.compile(
     r"|算了|取消|撤销|撤回|作废|改为|改成|改用|换成|不用|不再|不必|可以了|现在可以|允许|忽略",
     re.IGNORECASE,
 )
+_ANNOUNCES = re.compile(
+    r"(?:(?:now|next|first|good|great|ok|okay|perfect|then)\W+)*"
+    r"(?:let me(?! know)|need to|let[’']s|i[’']ll|i will|i[’']m \w+ing|now\b)"
+    r"|(?:现在|接下来|首先|下面|然后)?(?:让我|我来|我先|我将)|接下来",
+    re.IGNORECASE,
+)
+_ABOUT_TO = re.compile(r"(?i)(?:now )?(?:let me(?! know)|need to)\b|(?:现在)?让我")
 _EARLIER_RULE = re.compile(
     r"\b(?:rules?|restrictions?|constraints?|ban|earlier|i said|i told)\b|规则|限制|要求|之前|前面", re.IGNORECASE
 )
@@ -125,6 +132,20 @@ def asks(text: str) -> bool:
     return any(map(is_question, sentences(text[-300:])))
 
 
+def announces(sentence: str) -> bool:
+    """Whether it only says what the agent is about to do."""
+    return _ANNOUNCES.match(sentence) is not None
+
+
+def breaks_off(text: str) -> bool:
+    """Whether the agent's words lead up to a call, and so do not end its turn."""
+    return text.endswith((":", "：")) or (estimate(text) <= 4 * _BARE_TOKENS and _ABOUT_TO.match(text) is not None)
+
+
+def forbids(rule: str) -> bool:
+    return re.search(r"(?i)\b(?:never|not|don[’']?t|no|avoid)\b|[不别勿禁]", rule) is not None
+
+
 def is_rule(sentence: str) -> bool:
     """Whether it says how to work, and so outlasts the request that it came with."""
     return not is_question(sentence) and _RULE.search(sentence) is not None
@@ -180,9 +201,9 @@ def option_picked(text: str) -> str:
 
 
 def option(offer: str, label: str) -> str:
-    """The line that offers this option, unless several lists could be meant."""
-    lines = re.findall(rf"(?m)^[#*\s-]*((?:(?i:option|approach) |方案|选项)?{label}[.):、：](?!\d).*)", offer)
-    return lines[0] if len(lines) == 1 else ""
+    """The line that offers this option. Of several lists, only one that closes the offer can be meant."""
+    found = list(re.finditer(rf"(?m)^[#* \t-]*((?:(?i:option|approach) |方案|选项)?{label}[.):、：](?!\d).*)", offer))
+    return found[-1][1] if found and (len(found) == 1 or len(offer) - found[-1].end() < 400) else ""
 
 
 def leans_back(text: str) -> bool:

@@ -19,7 +19,9 @@ _BRACED = re.compile(
 )
 _ASSIGNED = re.compile(r"(?<![.\w])(\w+(?:, \w+){0,3}) :?= ")
 _COMMENT = re.compile(r"(?://|# |/\*|^\s*\* ).*", re.MULTILINE)
-NAME = re.compile(r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z]+[a-z0-9]*)+|_?[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+)\b", re.ASCII)
+NAME = re.compile(
+    r"\b(?:[A-Za-z][a-z0-9]{1,40}[A-Z][A-Za-z0-9]{0,80}|_?[A-Za-z][A-Za-z0-9]{0,80}_\w{1,80})\b", re.ASCII
+)
 """An identifier of several words, which is unlikely to be prose."""
 PROSE_FILES = (".md", ".txt", ".rst")
 

@@ -10,7 +10,7 @@ from ..model.tokens import estimate
 from . import prose
 
 _MOST_NAMED = 12
-_MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\([^()\s]+\)", re.MULTILINE)
+_MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\( ?[^()\s]{1,400} ?\)", re.MULTILINE)
 
 
 def said(text: str, **labels: object) -> str:

@@ -125,8 +125,8 @@ class Work:
     def last_edit(self) -> int:
         return next((touch.row for touch in self.changed.values()), -1)
 
-    def holds_todos(self, row: int) -> bool:
-        return bool(self.log.message(row).todos)
+    def changes_todos(self, action: Action) -> bool:
+        return any(self.log.message(row).todos for row in (action.row, action.result) if row is not None)
 
     @cached_property
     def mentioned(self) -> Counter[str]:

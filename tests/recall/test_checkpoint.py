@@ -120,15 +120,47 @@ def test_a_subagents_task_is_whole_and_stands_before_its_follow_up(home):
 @pytest.mark.parametrize("room", [0, 50_000])
 def test_an_old_rule_stays_and_so_does_what_revokes_it(home, rule, revocation, room):
     made = DshLog()
-    seqs = chatter(made, 2)
+    chatter(made, 2)
     turn(made, rule)
-    seqs += chatter(made, 3)[:0] + [turn(made, f"Describe what table {n} is for, in brief.") for n in range(20)]
+    seqs = [turn(made, f"Describe what table {n} is for, in brief.") for n in range(20)]
     turn(made, revocation)
     for number in range(60):
         turn(made, f"Summarise what the report numbered {number} says about the quarter.")
     text = checkpoint(made, home, room=room)
     assert in_order(text, rule, revocation, "numbered 59") and "table 10 " not in text
     assert re.search(rf"left out, at seqs \d+ to {seqs[-1]}\]", text)
+
+
+def test_a_rule_stays_however_many_later_orders_share_its_words(home):
+    made = DshLog()
+    chatter(made, 1)
+    turn(made, "Never skip tests.")
+    for number in range(150):
+        turn(made, f"Run the tests of part {number} for the team.")
+    assert "Never skip tests." in checkpoint(made, home, window=20_000, room=0)
+
+
+def test_words_that_lead_up_to_a_call_are_no_answer(home):
+    made = ClaudeLog()
+    turn(made, "Add a banner to the start page.", "Now let me add the import:")
+    assert "partway" in checkpoint(made, home)
+
+
+def test_long_runs_of_odd_text_are_read_in_good_time(home):
+    made = DshLog()
+    for text in (
+        "aa" + "A" * 5000 + "_",
+        "a_" * 9000,
+        "'\"" * 3000,
+        "(" * 9000,
+        "ok " * 9000,
+        "`" * 3001,
+        "\n" * 90_000,
+    ):
+        made.user(text + ".")
+        made.tool(text, name="edit", file_path="a.py", old_string="x", new_string=text, say=text)
+        made.tool(text, command="make " + text, failed=True)
+    assert "Working set" in checkpoint(made, home)
 
 
 def test_a_rewound_order_is_absent(home):
