@@ -1,6 +1,7 @@
 """Where the work stands, as a checkpoint gives it: the state of the turn, and the steps since the last reply."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import groupby, takewhile
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from ..model.action import Action
 from ..model.quoting import inline
 from ..model.tokens import estimate
 from . import prose, shell, symbols
+from .facts import facts_in
 from .orders import Orders, spoken
 from .runs import result_of
 from .wording import gist, plain, said, size, span
-from .work import Step, Work
+from .work import Step, Work, split_path
 from .working_set import ending
 
 _PAST = {"edit": "edited", "write": "wrote", "fetch": "looked up", "delegate": "delegated", "ask": "asked"}
@@ -114,6 +116,9 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
         task = span(gist(intent.target, 30)) + note
         if estimate(result) > 50:
             long, short = span(gist(result, 40 + detail, 20 + detail // 2)), span(gist(" ".join(_stated(result)), 35))
+            files = Counter(split_path(text)[1] for kind, text in facts_in(result) if kind == "path")
+            others = [name for name, _ in files.most_common(8) if name not in long]
+            long += f", also naming {span(', '.join(others))}" if others else ""
             yield _Event(row, "delegated", f"{task}; answer: {long}", True, lasting=f"{task}; answer: {short}")
         else:
             yield _Event(row, "delegated", task, True)

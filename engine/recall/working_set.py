@@ -109,8 +109,8 @@ def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
     lines += _commands(work, told, (room - size(lines)) * 0.38)
     if work.planned:
         touch, checks = work.planned
-        named = "; ".join(inline(check, _COMMAND_CHARS) for check in checks)
-        lines += fitting([f"Checks named in {inline(work.label(touch.text))}: {named}"], (room - size(lines)) / 3)
+        if named := fitting((inline(check, 80) for check in checks), (room - size(lines)) / 4):
+            lines.append(f"Checks named in {inline(work.label(touch.text))}: {'; '.join(named)}")
     only_read = (touch for path, touch in work.read.items() if path not in work.changed)
     read = (
         (touch, work.outline(touch, place < 3) if place < _OUTLINED else []) for place, touch in enumerate(only_read)
