@@ -31,6 +31,15 @@ NETWORKED_ROWS = [
     "web-fetch-http",
     "web-search-deepseek",
 ]
+# Before 0.2 the sdk protocol cannot ask for a resume, so this makes its first prompt one.
+RESUME = """
+export const inject = ['agents']
+export function apply(ctx) {
+  ctx.agents.create = function ({ sessionId, agentOptions }) {
+    return this.resume({ resumeSessionId: sessionId, agentOptions })
+  }
+}
+"""
 
 
 def cat(number):
@@ -101,6 +110,11 @@ class Rig:
         return self.processes[-1]
 
     def sdk(self, resume=False, session=SESSION):
+        if resume and self.format < 4:
+            (self.home / "resume.mjs").write_text(RESUME)
+            rows, self.rows = self.rows, [*self.rows, {"insert": [{"id": "resume", "name": "./resume.mjs"}]}]
+            dsh, self.rows = Sdk(self, session), rows
+            return dsh
         dsh = Sdk(self, session)
         if resume:
             dsh.rpc("session/resume", sessionId=session)
@@ -108,10 +122,6 @@ class Rig:
 
     def web(self, resume=False, session=SESSION):
         return Web(self, resume, session)
-
-    def resume(self, session=SESSION):
-        """Before format 4, only the web profile can open a stored session."""
-        return (self.sdk if self.format == 4 else self.web)(resume=True, session=session)
 
     def path(self, session=SESSION):
         return until(lambda: max(self.dsh_home.glob(f"sessions/*/{session}/session*.jsonl.zstd"), default=None))
@@ -139,7 +149,7 @@ class Rig:
 
     def assert_resumes(self, session=SESSION):
         """A new DSH loads the log and sends a request from it, which is returned."""
-        dsh, before = self.resume(session), len(self.model.seen())
+        dsh, before = self.sdk(resume=True, session=session), len(self.model.seen())
         self.model.script.clear()
         dsh.run("After the restart.")
         dsh.close()
