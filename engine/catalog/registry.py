@@ -32,7 +32,7 @@ def host_of(log: Log) -> Host:
 
 
 def open_session(log: Log, config_file: ConfigFile, override: int | None = None) -> OpenSession:
-    return OpenSession(log, host_of(log).abilities, config_file, override)
+    return OpenSession(log, host_of(log).abilities_in(log.header), config_file, override)
 
 
 def channel_of(opened: OpenSession) -> Channel:

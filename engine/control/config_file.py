@@ -1,11 +1,12 @@
 """The one TOML file: reading it, checking it, and following edits to it."""
 
+import json
 import math
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from ..storage.private import private_dir, rewrite, write_private
 from ..strategies.choice import choose
 
 _MOST_BYTES = 1 << 20
-_DSH_ONLY = ("auto", "maxOverflowRetries", "compactionRetries", "modelPolicies")
+HOSTS_OWN_KEYS = ("auto", "maxOverflowRetries", "compactionRetries", "modelPolicies")
+_SETTING = rb"""(?m)^((?:\xef\xbb\xbf)?[ \t]*["']?%s["']?[ \t]*=[ \t]*)(["']*\w+["']*)"""
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,56}")
 _FIXED_TOOLS = ("context_anchors", "context_read", "context_history", "context_notes", "context_compact")
 
@@ -52,8 +54,8 @@ def _conflict(config: Config) -> tuple[str, str] | None:
 def _unknown(table: dict[str, Any]) -> tuple[str, str] | None:
     known = Config.__struct_encode_fields__
     for key in table:
-        if key in _DSH_ONLY:
-            return key, "only DSH can apply it; set it on the row compaction-basic in DSH's cordis.patch.yml"
+        if key in HOSTS_OWN_KEYS:
+            return key, "only the host can apply it; `ctxtop doctor` says where it goes"
         if key not in known:
             from difflib import get_close_matches
 
@@ -109,7 +111,7 @@ def _read(path: Path) -> bytes:
 
 
 class ConfigFile:
-    """Follows edits. A bad one leaves the last good config in force, also for a process that starts later."""
+    """The config as it now stands. A bad edit leaves the last good one in force, also after a restart."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or default_path()
@@ -142,18 +144,18 @@ class ConfigFile:
                 with suppress(BadInput):
                     self.latest = parse(_read(self._last_good), self._last_good)
 
-    def choose(self, strategy: StrategyName) -> None:
-        """Set `strategy`, leaving every other byte of the file as it is."""
+    def set(self, key: Literal["strategy", "brief"], setting: StrategyName | bool) -> None:
+        """Leaves every other byte of the file as it is."""
         data = _read(self.path)
-        wanted = replace(parse(data, self.path), strategy=strategy)
-        value = f'"{strategy}"'.encode()
-        line = re.compile(rb"""(?m)^((?:\xef\xbb\xbf)?[ \t]*["']?strategy["']?[ \t]*=[ \t]*)(["']+\w+["']+)""")
+        wanted = replace(parse(data, self.path), **{key: setting})
+        value = json.dumps(setting).encode()
+        line = re.compile(_SETTING % key.encode())
         edited, count = line.subn(rb"\1" + value, data, 1)
         if not count:
             body = data.removeprefix(b"\xef\xbb\xbf")
             newline = b"\r\n" if b"\r\n" in data else b"\n"
-            edited = data[: len(data) - len(body)] + b"strategy = " + value + newline + body
+            edited = data[: len(data) - len(body)] + key.encode() + b" = " + value + newline + body
         if parse(edited, self.path) != wanted:
-            raise BadInput(f"{self.path}: could not set the strategy; edit the file by hand")
+            raise BadInput(f"{self.path}: could not set {key}; edit the file by hand")
         private_dir(self.path.parent)
         rewrite(self.path, edited)

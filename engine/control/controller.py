@@ -1,49 +1,37 @@
 """Everything that happens to a window at a safe point: the operator's requests, and our own resets."""
 
-from typing import NamedTuple
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ..meter.budget import Budget, own_budget
+from ..meter.budget import Budget
 from ..meter.tokenizer import tokenizer
 from ..model.errors import Refused
 from ..model.record import VERSION, Cause, Record
 from ..model.session import Session
 from ..model.table import Kind
-from ..recall import memory
-from ..strategies.choice import STRATEGIES
+from ..strategies.choice import HANDOFF, STRATEGIES
 from ..strategies.strategy import Strategy
 from . import notices
+from .briefing import awaiting_brief, brief_on
+from .carried import Carried
 from .open_session import OpenSession
 from .plan import Planner
-from .port import Port
+from .port import Addition, Port
 from .request import Request, new_id
+from .resets import reset, shorten_unread
 from .restore import check_fit
-from .span import choose_span, history, hosts_own_span, unread_length
+from .room import NOTICE_TOKENS, Incoming, Room
+from .span import choose_span, history
+from .warnings import HELPFUL
 
-_NOTICE_ROOM = 400
-_FITS = 0.9
-"""Our count is not the provider's, so a request must stay this far under the ceiling to be sure of fitting."""
 _RETRY_GROWTH = 0.05
-_LEAST_KEPT_CHARS = 400
-
-
-class Addition(NamedTuple):
-    """A message for the next request."""
-
-    text: str
-    record: Record
-
-
-class Incoming(NamedTuple):
-    """What the host knows of the coming request and the log does not."""
-
-    text: str = ""
-    window: int | None = None
-    output: int | None = None
+_LEAST_GROWTH, _LEAST_GAIN = 0.1, 0.05
 
 
 class WindowController:
+    """Decides what is done to one session's window, on any host, and has its port do it."""
+
     def __init__(self, opened: OpenSession, port: Port) -> None:
         self.opened, self.port = opened, port
 
@@ -51,24 +39,27 @@ class WindowController:
     def session(self) -> Session:
         return self.opened.log.session
 
-    def _planner(self, strategy: Strategy, window_id: str, request: Request | None = None) -> Planner:
-        return Planner(self.opened, strategy, window_id, self.port.tool_names, request.record.memos if request else ())
+    def _planner(self, room: Room, strategy: Strategy, request: Request | None = None) -> Planner:
+        names = self.port.tool_names if "tools" in self.opened.abilities else None
+        return Planner(
+            room, strategy, request.id if request else new_id(), names, request.record.memos if request else ()
+        )
 
     # The operator's requests
 
     def carry_out(self, request: Request) -> None:
         if request.id in self.session.memory.receipts or request.action == "flush":
             return
-        record = replace(request.record, request=request.id)
+        record, room = replace(request.record, request=request.id), Room(self.opened)
         try:
             if request.action == "store":
                 self.port.store(record)
             elif request.action == "restore":
-                check_fit(self.opened, tokenizer.count(request.text))
-                self.port.append(request.text, record)
+                check_fit(room, addition := Addition(request.text, record, request.media))
+                self.port.add(addition)
             else:
-                planner = self._planner(STRATEGIES[request.strategy], request.id, request)
-                self._reset(planner, self._previewed_span(request), Cause(request.strategy, "operator"), request)
+                planner = self._planner(room, STRATEGIES[request.strategy], request)
+                reset(self.port, planner, self._previewed_span(request), Cause(request.strategy, "operator"), request)
         finally:
             self.opened.refresh(relocate=False)
 
@@ -81,96 +72,22 @@ class WindowController:
             raise Refused("the window changed after the preview; ask again")
         return span
 
-    # Resets
+    # Our own resets
 
-    def _reset(
-        self, planner: Planner, span: list[int], cause: Cause, request: Request | None, call: bool = True
-    ) -> None:
-        seqs, opening = self.session.seqs(span), Record(VERSION, request.id if request else "", cause=cause)
-        if span and planner.strategy.hosts_own and self.port.can_compact(span == hosts_own_span(planner.sizes)):
-            self.port.store(opening)
-            self.port.compact(seqs)
-            return
-        self.port.begin(planner.window_id, opening)
-        try:
-            if not span:
-                raise Refused("there is nothing to replace: the model has yet to read all that is in the window")
-            if request and request.text:
-                draft, called = planner.with_text(replace(request.record, cause=cause), request.text), False
-            else:
-                reply, missing = planner.strategy.consult(self.port if call else None, planner.config, seqs)
-                cause = replace(cause, reason="; ".join(filter(None, [cause.reason, missing])))
-                draft, called = planner.draft(span, cause, reply), bool(reply)
-            planner.check(span, draft.text)
-        except Refused as error:
-            self.port.abort(str(error))
-            raise
-        config = planner.config
-        route = (config.static_provider, config.static_model or planner.strategy.name)
-        self.port.commit(seqs, draft.text, draft.record, *(("", "") if called else route))
-
-    def _own_reset(self, budget: Budget, cause: Cause, tail: bool, total: int, incoming: int) -> bool:
-        planner = self._planner(self.opened.choice.strategy, new_id())
-        span = planner.span(tail, early=cause.trigger == "model")
-        room_for_call = cause.trigger != "overflow" and total - incoming + _NOTICE_ROOM < budget.ceiling
-        try:
-            self._reset(planner, span, cause, None, room_for_call)
-            succeeded = True
-        except Refused:
-            succeeded = False
-        self.opened.refresh(relocate=False)
-        self._shorten_unread(int(budget.ceiling * _FITS) - incoming - _NOTICE_ROOM, succeeded)
+    def _own_reset(self, planner: Planner, span: list[int], cause: Cause) -> bool:
+        room = planner.room
+        call = cause.trigger != "overflow" and room.used - room.arriving + NOTICE_TOKENS < room.ceiling
+        windows = len(self.session.windows)
+        with suppress(Refused):  # the ledger has the reason
+            reset(self.port, planner, span, cause, call=call)
+        succeeded = len(self.opened.refresh(relocate=False).session.windows) > windows
+        self._shorten_unread(room.incoming, succeeded)
         return succeeded
 
-    def _shorten_unread(self, room: int, after_reset: bool) -> None:
-        """If the unread step alone overfills the new window, cut its results, largest first."""
-        sizes, session = self.opened.sizes, self.session
-        rows = history(sizes)
-        unread = rows[len(rows) - unread_length(sizes, rows) :]
-        # After a failed reset the older messages are the host's to compact, and do not count against the step.
-        excess = self._counted() - room - (0 if after_reset else sizes.total(rows[: len(rows) - len(unread)]))
-        results = sorted((row for row in unread if session.table.kind[row] == Kind.RESULT), key=sizes.of, reverse=True)
-        if excess <= 0 or not results:
-            return
-        # They are cut well below what would just fit, or the window would open full.
-        allowance = max(0, sum(map(sizes.of, results)) - excess) // 2 // len(results)
-        tool = self.port.tool_names.get("context_read", "context_read")
-        for row in results:
-            text, seq = sizes.log.message(row).text, session.table.seq[row]
-            keep = max(_LEAST_KEPT_CHARS, len(text) * allowance // sizes.of(row))
-            if keep < len(text):
-                pointer = f"[Cut to fit the window. The whole result is at seq {seq}; {tool} gives it in pages.]"
-                self.port.shorten(seq, f"{text[:keep]}\n{pointer}")
-        self.opened.refresh(relocate=False)
-
-    # Steps
-
-    def budget(self, incoming: Incoming) -> Budget | None:
-        """None where our resets are off, or cannot work."""
-        session, config = self.session, self.opened.config
-        size, origin = self.opened.gauge().size(session.last_row)
-        window = incoming.window or (None if origin == "assumed" else size)
-        if not self.opened.choice.automatic or window is None:
-            return None
-        tokenizer.load()
-        output = session.limits_at(session.last_row).output if incoming.output is None else incoming.output
-        try:
-            return own_budget(self.opened.choice.strategy, config, window, output, session.windows[-1].base)
-        except Refused:
-            return None
-
-    def _counted(self) -> int:
-        limits = self.session.limits_at(self.session.last_row)
-        return limits.tools + limits.system + self.opened.sizes.total(self.session.surface)
-
-    def total(self) -> int:
-        """The host's figure, raised where our count of what is new is higher than the host's estimate."""
-        session = self.session
-        if session.windows[-1].base is None or session.used is None:
-            return self._counted()
-        fresh = session.messages_in(range(session.steps.rows[-1], len(session.fate)))
-        fresh = [row for row in fresh if session.state(row) == "visible"]
-        return session.used + max(0, self.opened.sizes.total(fresh) - sum(session.table.tokens[row] for row in fresh))
+    def _shorten_unread(self, incoming: Incoming, after_reset: bool) -> None:
+        if "edit" in self.opened.abilities:
+            shorten_unread(self.port, Room(self.opened, incoming), after_reset)
+            self.opened.refresh(relocate=False)
 
     def _just_reset(self) -> bool:
         """Until the model has replied in a window, another reset would have nothing new to take."""
@@ -180,53 +97,89 @@ class WindowController:
         rows = session.messages_in(session.window_rows(len(session.windows)))
         return not any(session.table.kind[row] == Kind.ASSISTANT for row in rows)
 
-    def _just_failed(self, budget: Budget) -> bool:
+    def _just_failed(self, room: Room) -> bool:
         """Whether our last reset failed on much the same window, and would only fail again."""
-        session = self.session
-        last = session.anchors[-1] if session.anchors else None
+        last = self.session.anchors[-1] if self.session.anchors else None
         if last is None or last.status != "failed" or last.trigger != "auto":
             return False
-        return (session.used or 0) - (last.before or 0) < _RETRY_GROWTH * budget.trigger
+        return (self.session.used or 0) - (last.before or 0) < _RETRY_GROWTH * room.trigger
+
+    def _rescue(self, room: Room, trigger: str) -> bool:
+        """Our own pins must never be why a request overflows, so this is done under every strategy."""
+        if "replace" not in self.opened.abilities or not Carried(room).overfills():
+            return False
+        strategy = HANDOFF if self.opened.choice.strategy.calls_model else self.opened.choice.strategy
+        rows, span = history(self.opened.sizes), choose_span(self.opened.sizes, None)
+        ours = [at + 1 for at, row in enumerate(rows) if row in self.session.memory.messages]
+        cause = Cause(strategy.name, trigger, "the pins no longer fit the window")
+        return self._own_reset(self._planner(room, strategy), rows[: max([len(span), *ours])], cause)
+
+    def _reset_if_it_helps(self, room: Room, budget: Budget) -> bool:
+        """A reset that would leave the window as good as full again waits until the request might not fit."""
+        strategy, window = self.opened.choice.strategy, self.session.windows[-1]
+        pressing = room.used >= room.safe
+        grown = window.number == 1 or room.used - (window.base or 0) >= _LEAST_GROWTH * budget.trigger
+        if not pressing and (not grown or room.fixed >= HELPFUL * budget.trigger):
+            return True
+        planner = self._planner(room, strategy)
+        span = planner.span(tail=True, early=False)
+        after = planner.size_after(span, planner.least_text(span)) + room.arriving if span else room.used
+        if after < (room.used - _LEAST_GAIN * room.ceiling if pressing else HELPFUL * budget.trigger):
+            return self._own_reset(planner, span, Cause(strategy.name, "auto"))
+        self._shorten_unread(room.incoming, False)
+        return not pressing or Room(self.opened, room.incoming).used < room.safe
 
     def before_step(self, incoming: Incoming) -> bool:
         """Reset if it is time. True if the host's own compaction should hold off for this step."""
-        budget, session = self.budget(incoming), self.session
-        if budget is None:
+        session, (strategy, automatic) = self.session, self.opened.choice
+        if not automatic and not session.memory.history:
             return False
-        arriving = tokenizer.count(incoming.text)
-        total, strategy = self.total() + arriving, self.opened.choice.strategy.name
-        if session.memory.model_reset:
-            cause = Cause(strategy, "model", session.memory.model_reset.reason)
-            return (
-                self._own_reset(budget, cause, session.memory.model_reset.tail, total, arriving)
-                or total < budget.trigger
-            )
-        if total < budget.trigger or self._just_reset():
+        tokenizer.load()
+        room = Room(self.opened, incoming)
+        if room.used >= min(room.trigger, room.safe) and not self._just_failed(room) and self._rescue(room, "auto"):
             return True
-        if notices.reminder_due(session, budget, total) and total + _NOTICE_ROOM < budget.ceiling:
+        if (budget := room.budget) is None:
+            return False
+        if asked := session.memory.model_reset:
+            planner = self._planner(room, strategy)
+            cause = Cause(strategy.name, "model", asked.reason)
+            return self._own_reset(planner, planner.span(asked.tail, early=True), cause) or room.used < budget.trigger
+        if room.used < budget.trigger or self._just_reset():
             return True
-        return not self._just_failed(budget) and self._own_reset(budget, Cause(strategy, "auto"), True, total, arriving)
+        if notices.reminder_due(session, budget, room.used) and room.used + NOTICE_TOKENS < budget.ceiling:
+            return True
+        return not self._just_failed(room) and self._reset_if_it_helps(room, budget)
 
     def after_overflow(self) -> bool:
         """True if the request is worth retrying. If our reset did not help, the host's recovery comes next."""
-        budget, strategy = self.budget(Incoming()), self.opened.choice.strategy.name
-        if budget is None or strategy == "summary" or self._just_reset():
+        room, strategy = Room(self.opened), self.opened.choice.strategy
+        if self._rescue(room, "overflow"):
+            return True
+        if room.budget is None or strategy.hosts_own or self._just_reset():
             return False
-        return self._own_reset(budget, Cause(strategy, "overflow"), False, self.total(), 0)
+        planner = self._planner(room, strategy)
+        return self._own_reset(planner, planner.span(tail=False, early=False), Cause(strategy.name, "overflow"))
+
+    def instead_of_hosts_compaction(self, trigger: str) -> bool:
+        """The host is about to summarise. True if the chosen strategy has answered that, even with a refusal."""
+        strategy, automatic = self.opened.choice
+        if strategy.hosts_own or not automatic:
+            return False
+        planner = self._planner(Room(self.opened), strategy)
+        span = planner.span(tail=strategy.keeps_tail, early=trigger == "manual")
+        self._own_reset(planner, span, Cause(strategy.name, trigger))
+        return True
+
+    # What rides on a request
 
     def additions(self, incoming: Incoming) -> list[Addition]:
-        config, found = self.opened.config, list[Addition]()
-        if memos := memory.out_of_sight(self.opened.log, self.opened.choice.automatic):
-            text = "\n".join(["<context-memory>", *memory.sections(memos, config), "</context-memory>"])
-            found.append(Addition(text, Record(VERSION, carries=[memo.key for memo in memos])))
-        if budget := self.budget(incoming):
-            total = self.total() + tokenizer.count(incoming.text)
+        room, config = Room(self.opened, incoming), self.opened.config
+        anchor = awaiting_brief(self.session) if config.brief else None
+        found = list(filter(None, [anchor and brief_on(room, anchor), Carried(room).due()]))
+        if room.budget:
+            tool = self.opened.choice.strategy.notes_tool(config)
             if notice := notices.due(
-                config,
-                self.session,
-                budget,
-                total,
-                self.port.tool_names.get(tool := self.opened.choice.strategy.notes_tool(config), tool),
+                config, self.session, room.budget, room.used, self.port.tool_names.get(tool, tool)
             ):
                 found.append(Addition(notice[0], Record(VERSION, notice=notice[1])))
         return found

@@ -43,6 +43,10 @@ class Host(ABC):
     reader: Reader
     abilities: Abilities = frozenset()
 
+    def abilities_in(self, header: Header) -> Abilities:
+        """An older version of the host may allow less."""
+        return self.abilities
+
     def channel(self, opened: OpenSession) -> Channel:
         return Channel(opened)
 

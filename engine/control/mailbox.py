@@ -1,4 +1,4 @@
-"""The control channel: a private folder for each running DSH.
+"""The control channel: a private folder for each running host.
 
 A request is a file. Taking it and cancelling it are both one rename or unlink of that file, so exactly one
 of them can succeed, whichever process dies when.
@@ -7,37 +7,44 @@ of them can succeed, whichever process dies when.
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
 
 from ..model.errors import CtxtopError, Refused
 from ..model.message import Json
+from ..reading.locks import is_locked
 from ..storage.private import write_private
 from .request import Request
 
-PROTOCOL = 1
+PROTOCOL = 2
+_STATUS, _LOCK = "plugin.json", "helper.lock"
+_HEARTBEAT_SECONDS = 30
+"""A pipe touches its status every few seconds."""
+_ABANDONED_SECONDS = 600
 
 
 class Loaded(Struct, rename="camel"):
+    """A session that the host has open."""
+
     log: str = ""
-    policy: Json = {}
+    settings: Json = {}
+    """What the pipe read off the host; only that host's package understands it."""
     tool_names: dict[str, str] = {}
 
 
 class PluginStatus(Struct):
-    """Written by the plugin itself, so that it can say when Python is missing."""
+    """Written by the pipe itself, so that it can say when Python is missing."""
 
     protocol: int
     problem: str = ""
     sessions: dict[str, Loaded] = {}
-
-
-def plugin_folder(home: Path) -> Path:
-    return home / "ctxtop"
 
 
 def _running_since(pid: int, moment: float) -> bool:
@@ -52,29 +59,54 @@ def _running_since(pid: int, moment: float) -> bool:
 
 
 class Mailbox:
+    """One running host's folder. Its name begins with the host's pid, which is not unique across containers."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.pid = folder, folder.name.partition("-")[0]
+        self._lock: BinaryIO | None = None
 
     @classmethod
-    def all_in(cls, home: Path) -> Iterator["Mailbox"]:
-        return (cls(folder) for folder in sorted(plugin_folder(home).glob("run/*")) if folder.name.isdecimal())
+    def all_in(cls, run: Path) -> list["Mailbox"]:
+        try:
+            return [mailbox for mailbox in map(cls, sorted(run.iterdir())) if mailbox.pid.isdecimal()]
+        except OSError:
+            return []
+
+    def attend(self) -> None:
+        """Hold a lock while the helper lives. Unlike a pid and its age, it needs no shared clock or namespace."""
+        if sys.platform != "win32" and (self._lock is None or not (self.folder / _LOCK).exists()):
+            import fcntl
+
+            with suppress(OSError):
+                self._lock = open(self.folder / _LOCK, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+                fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def status(self) -> PluginStatus | None:
-        """None once its DSH has gone."""
-        path = self.folder / "plugin.json"
+        """None once its host has gone."""
         with suppress(OSError, msgspec.DecodeError):
-            if _running_since(int(self.folder.name), path.stat().st_mtime):
-                return msgspec.json.decode(path.read_bytes(), type=PluginStatus)
+            path = self.folder / _STATUS
+            status, touched = msgspec.json.decode(path.read_bytes(), type=PluginStatus), path.stat().st_mtime
+            beating = (
+                time.time() - touched < _HEARTBEAT_SECONDS or status.protocol != PROTOCOL or sys.platform == "win32"
+            )
+            if is_locked(self.folder / _LOCK) or (beating and _running_since(int(self.pid), touched)):
+                return status
         return None
 
     def publish(self, status: PluginStatus) -> None:
-        write_private(self.folder / "plugin.json", msgspec.json.encode(status))
+        write_private(self.folder / _STATUS, msgspec.json.encode(status))
+
+    def close(self) -> None:
+        (self.folder / _STATUS).unlink(missing_ok=True)
+        if self._lock:
+            self._lock.close()
 
     def sweep_neighbours(self) -> None:
-        """A killed DSH leaves its folder behind."""
-        for other in Mailbox.all_in(self.folder.parents[2]):
+        """A killed host leaves its folder behind. A live one that is swept by mistake makes its folder again."""
+        for other in Mailbox.all_in(self.folder.parent):
             with suppress(OSError):
-                if not _running_since(int(other.folder.name), other.folder.stat().st_mtime):
+                touched = max(path.stat().st_mtime for path in (other.folder, *other.folder.iterdir()))
+                if time.time() - touched > _ABANDONED_SECONDS and other.folder != self.folder and not other.status():
                     shutil.rmtree(other.folder)
 
     def _file(self, request_id: str, stage: str) -> Path:

@@ -7,7 +7,7 @@ from ..meter.sizes import Sizes
 from ..model.abilities import Abilities
 from ..model.config import Config
 from ..reading.log import Log, Progress
-from ..strategies.choice import SUMMARY, Choice, choose
+from ..strategies.choice import Choice, choose
 from .config_file import ConfigFile
 
 
@@ -35,13 +35,12 @@ class OpenSession:
 
     @property
     def choice(self) -> Choice:
-        """The host's own summary, where the host cannot run the chosen strategy."""
-        choice = choose(self.config, self.log.session.memory.strategy)
-        return choice if choice.strategy.needs | {"replace"} <= self.abilities else Choice(SUMMARY, False)
+        return choose(self.config, self.log.session.memory.strategy, self.abilities)
 
-    def gauge(self) -> Gauge:
+    def gauge(self, window: int | None = None) -> Gauge:
+        """`window` is the size that the next request will have, where the log does not show it yet."""
         strategy, automatic = self.choice
-        return Gauge(self.log, self.config, strategy if automatic else None, self.reported, self.override)
+        return Gauge(self.log, self.config, strategy if automatic else None, self.reported, window or self.override)
 
     def is_live(self) -> bool:
         return bool(self.log.reader.live([self.log.path]))

@@ -2,29 +2,33 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..meter.snapshot import shadowed_runs
-from ..meter.tokenizer import tokenizer
 from ..model.abilities import Abilities
 from ..model.anchors import Anchor
 from ..model.errors import BadInput, NotFound, Refused
 from ..model.memory import StrategyName
-from ..model.record import VERSION, Cause, Record, StoredMemo
+from ..model.record import VERSION, Record, StoredMemo
 from ..model.text import one_line, plural, short, show_runs
 from ..reading.actions import title_of
+from ..reading.log import Log
 from ..recall import loss, memory
 from ..recall.select import items_at
-from ..strategies.choice import STRATEGIES
+from ..strategies.choice import HANDOFF, STRATEGIES
+from .briefing import brief_on
+from .carried import tokens_of
 from .host import Host
 from .open_session import OpenSession
-from .plan import Planner
+from .plan import NOTHING_TO_REPLACE, Planner
+from .port import Addition
 from .request import PATIENCE_SECONDS, Request, new_id
-from .restore import check_fit, quotation, room_left
+from .restore import check_fit, quotation
+from .room import Room
 from .span import choose_span, history
 
 _INSTEAD = {
@@ -32,10 +36,20 @@ _INSTEAD = {
     "store": "Tell the agent in a message.",
 }
 _LOSSES_SHOWN = 200
-_MEMORY_SHARE = 4
+
+
+def _typed(text: str) -> str:
+    """The operator's own words. A byte that is not UTF-8 reaches us as half a surrogate pair."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise BadInput(f"the text is not UTF-8 at character {error.start + 1}; nothing was saved") from None
+    return text.strip()
 
 
 class Preview(Struct, frozen=True):
+    """A request, and what the operator should know before confirming it."""
+
     request: Request
     title: str
     facts: list[tuple[str, str]]
@@ -59,7 +73,7 @@ class Operator:
 
     @property
     def can_replace(self) -> bool:
-        return "replace" in self.host.abilities
+        return "replace" in self.opened.abilities
 
     def check(self, needs: Abilities) -> None:
         """Refuse, with the next step, what cannot be done on this host or at this moment."""
@@ -74,67 +88,67 @@ class Operator:
         log = self.opened.log
         return "Session", f"{one_line(title_of(log), 60)} ({log.header.id})".lstrip()
 
-    def reset(self, strategy: StrategyName | None, note: str = "") -> Preview:
-        opened, refusal = self.opened, ""
-        strategy = strategy or opened.choice.strategy.name
+    def _room(self) -> Room:
+        self.opened.reported = self.channel.state(self.opened.is_live()).reported
+        return Room(self.opened)
+
+    def reset(self, name: StrategyName | None, note: str = "") -> Preview:
+        """A handoff that cannot be sent is still previewed, because its text can be pasted."""
+        strategy, refusal = STRATEGIES[name] if name else self.opened.choice.strategy, ""
         try:
-            self.check(STRATEGIES[strategy].needs)
+            self.check(strategy.needs)
         except Refused as error:
-            if strategy != "handoff":
+            if strategy is not HANDOFF:
                 raise
             refusal = str(error)
-        with opened.lock:
-            return self.preview_reset(strategy, note.strip(), refusal)
+        with self.opened.lock:
+            return self.preview_reset(strategy.name, _typed(note), refusal)
 
-    def preview_reset(self, strategy: StrategyName, note: str = "", refusal: str = "") -> Preview:
-        opened = self.opened
-        session, steerable = opened.log.session, "replace" in opened.abilities
-        state = self.channel.state(opened.is_live())
-        opened.reported = state.reported
+    def _span(self, planner: Planner, refusal: str) -> list[int]:
+        if not self.can_replace:
+            return history(planner.sizes)
+        if planner.strategy.hosts_own:
+            return choose_span(planner.sizes, 0)
+        span = planner.span(tail=planner.strategy.keeps_tail, early=True)
+        return history(planner.sizes) if refusal and not span else span
+
+    def preview_reset(self, name: StrategyName, note: str = "", refusal: str = "") -> Preview:
+        strategy, room, session = STRATEGIES[name], self._room(), self.opened.log.session
         memos = [memory.new_memo("note", "operator", note)] if note else []
-        planner = Planner(opened, STRATEGIES[strategy], new_id(), state.tool_names if steerable else None, memos)
-        if not steerable:
-            span = history(planner.sizes)
-        elif strategy == "summary":
-            span = choose_span(planner.sizes, 0)
-        else:
-            span = planner.span(tail=strategy != "handoff", early=True)
-        if not span:
-            raise Refused("there is nothing to replace: the model has yet to read all that is in the window")
-        known = strategy in ("notebook", "handoff")
-        draft = planner.draft(span, Cause(strategy, "operator")) if strategy != "summary" else None
-        if draft and not refusal:
+        names = self.channel.state(False).tool_names if "tools" in self.opened.abilities else None
+        planner = Planner(room, strategy, new_id(), names, memos)
+        span = self._span(planner, refusal)
+        if not span and not (refusal and session.orders):
+            raise Refused(NOTHING_TO_REPLACE)
+        text = "" if strategy.hosts_own else planner.least_text(span)
+        if not refusal and self.can_replace:
             try:
-                planner.check(span, draft.text)
+                planner.check_before_calling(span)
             except Refused as error:
+                if strategy.calls_model:
+                    raise
                 refusal = str(error)
-        text = draft.text if draft else ""
-        after = planner.size_after(span, text) if steerable else None
-        label = "handoff" if strategy == "handoff" else f"compaction ({strategy})"
-        request = Request("reset", label, planner.window_id, strategy=strategy, window=len(session.windows))
+        known, after = not strategy.calls_model, planner.size_after(span, text) if self.can_replace else None
+        request = Request("reset", strategy.label, planner.window_id, strategy=name, window=len(session.windows))
         request.span, request.text = session.seqs(span), text if known else ""
         request.record = Record(VERSION, memos=memos)
-        runs = show_runs(shadowed_runs(session, span), 6)
+        hidden = f"{plural(len(span), 'message')}, seqs {show_runs(shadowed_runs(session, span), 6) or 'none'}"
         growth = "" if known else " plus what the model writes"
         facts = [
             self._session_line(),
-            (
-                "Shadows",
-                f"{plural(len(span), 'message')}, seqs {runs}" + ("" if steerable else " (the host may keep some)"),
-            ),
+            ("Shadows", hidden + ("" if self.can_replace else " (the host may keep some)")),
             ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
-            ("Model", "no model call" if known else f"one call to {planner.limits.model or 'the model'}"),
+            ("Model", "no model call" if known else f"one call to {room.limits.model or 'the model'}"),
         ]
-        title = f"{'Hand off' if strategy == 'handoff' else 'Compact'} window {len(session.windows)}"
-        title += "" if strategy == "handoff" else f" · {strategy}"
+        title = strategy.title(len(session.windows))
         return Preview(
             request, title, facts, text, known, not known, session.used, after, span, planner.kept(span), refusal
         )
 
     def amended(self, preview: Preview, text: str, note: str) -> Request:
-        """The request, with the checkpoint as the operator edited it and a note added."""
-        memos = [memory.new_memo("note", "operator", note.strip())] if note.strip() else []
-        text = "\n\n".join([text, *memory.sections(memos, self.opened.config_file.latest)])
+        """The request, with the checkpoint as the operator edited it and a note added. It reads nothing."""
+        memos = [memory.new_memo("note", "operator", note)] if (note := _typed(note)) else []
+        text = "\n\n".join([text, *memory.sections(self.opened.log, self.opened.config_file.latest, memos)])
         if not text.strip():
             raise Refused("the checkpoint is empty")
         record = replace(preview.request.record, memos=[*preview.request.record.memos, *memos])
@@ -146,72 +160,99 @@ class Operator:
         text = "\n".join([text, *returning])
         return loss.compare(log, preview.span, preview.kept, text, _LOSSES_SHOWN, preview.calls_model)
 
-    def restore(self, rows: list[int]) -> Preview:
-        opened = self.opened
-        log = opened.log
+    def _adding(self, label: str, make: Callable[[Log], tuple[str, tuple[str, str], Addition]]) -> Preview:
+        """`make` gives the title, a line that says what is added, and the message."""
+        log = self.opened.log
         self.check(frozenset({"add"}))
-        with opened.lock:
-            if opened.log is not log:
+        with self.opened.lock:
+            if self.opened.log is not log:
                 raise Refused("the log was rewritten meanwhile; choose the messages again")
-            opened.reported = self.channel.state(opened.is_live()).reported
-            rows = sorted({log.session.original(row) for row in rows})
-            text, seqs = quotation(log, rows), log.session.seqs(rows)
-            tokens = tokenizer.count(text)
-            check_fit(opened, tokens)
-            facts = [
-                self._session_line(),
-                ("Messages", ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in rows)),
-                ("Tokens", f"≈{short(tokens)}, of {short(room_left(opened))} left before the next reset"),
-                ("Model", "no model call"),
-            ]
-            used = log.session.used
-        request = Request("restore", "restore", text=text, record=Record(VERSION, quotes=seqs))
-        title = f"Bring back {plural(len(rows), 'message')}"
-        return Preview(request, title, facts, text, before=used, after=None if used is None else used + tokens)
+            room, (title, what, addition) = self._room(), make(log)
+            tokens, used = check_fit(room, addition), log.session.used
+            cost = ("Tokens", f"≈{short(tokens)}, of {short(room.left)} left before the next reset")
+            facts = [self._session_line(), what, cost, ("Model", "no model call")]
+        request = Request("restore", label, text=addition.text, media=addition.media, record=addition.record)
+        return Preview(request, title, facts, addition.text, before=used, after=None if used is None else used + tokens)
+
+    def restore(self, rows: list[int]) -> Preview:
+        def make(log: Log) -> tuple[str, tuple[str, str], Addition]:
+            whole = sorted({log.session.original(row) for row in rows})
+            names = ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in whole)
+            return f"Bring back {plural(len(whole), 'message')}", ("Messages", names), quotation(log, whole)
+
+        return self._adding("restore", make)
+
+    def brief(self, anchor: Anchor) -> Preview:
+        def make(log: Log) -> tuple[str, tuple[str, str], Addition]:
+            if (addition := brief_on(Room(self.opened), anchor)) is None:
+                raise Refused(f"{anchor.label or 'that prune'} left out nothing that a brief would add")
+            return f"Brief the model on {anchor.label or 'the prune'}", ("Adds", "what the summary left out"), addition
+
+        return self._adding("brief", make)
 
     def _store(self, label: str, **fields: Any) -> Request:
         self.check(frozenset({"store"}))
         return Request("store", label, record=Record(VERSION, **fields))
 
-    def _remember(self, memo: StoredMemo) -> Request:
-        if not memo.text.strip():
-            raise BadInput(f"the {memo.kind} is empty")
-        request = self._store(memo.kind, memos=[memo])
+    def _remember(self, memos: list[StoredMemo]) -> Preview:
+        kind = memos[0].kind
+        if not all(memo.text.strip() for memo in memos):
+            raise BadInput(f"the {kind} is empty")
+        self.check(frozenset({"store"}))
         with self.opened.lock:
-            log = self.opened.log
+            log, room = self.opened.log, self._room()
             held = [each for each in memory.stored(log, log.session.memory.held) if each.author == "operator"]
-            limit = self.opened.gauge().scale(log.session.windows[-1], log.session.last_row).trigger // _MEMORY_SHARE
-        if any((each.kind, each.text) == (memo.kind, memo.text) for each in held):
-            raise Refused(f"that {memo.kind} is there already")
-        if (tokens := sum(tokenizer.count(each.text) for each in (*held, memo))) > limit:
-            raise Refused(
-                f"notes and pins would take ≈{short(tokens)} tokens of every window; the limit is {short(limit)}"
-            )
-        return request
+            known = {(each.kind, each.text) for each in held}
+            memos = list({each.text: each for each in memos if (each.kind, each.text) not in known}.values())
+            if not memos:
+                raise Refused(f"that {kind} is there already")
+            added, before = (sum(tokens_of(log, memo) for memo in each) for each in (memos, held))
+            limit = room.memory * 3 // 4  # the helper may count them higher than we do here
+            total = f"≈{short(before + added)}"
+            if before + added > limit:
+                raise Refused(f"notes and pins would take {total} tokens of every window; the limit is {short(limit)}")
+            cost = f"≈{short(added)} in every request; all pins and notes then take {total} of {short(limit)}"
+            facts = [self._session_line(), ("Tokens", cost)]
+        request = Request("store", kind, record=Record(VERSION, memos=memos))
+        return Preview(request, f"Pin {plural(len(memos), 'item')}", facts, "\n".join(memo.text for memo in memos))
 
     def note(self, text: str) -> Request:
-        return self._remember(memory.new_memo("note", "operator", text.strip()))
+        return self._remember([memory.new_memo("note", "operator", _typed(text))]).request
+
+    def preview_pins(self, items: Sequence[str | int | tuple[int, str]]) -> Preview:
+        """Each is the operator's own text, a row, or a row with the part of its text to keep."""
+        with self.opened.lock:
+            memos = [self._pin(item) for item in items]
+        return self._remember(memos)
+
+    def _pin(self, item: str | int | tuple[int, str]) -> StoredMemo:
+        if isinstance(item, str):
+            return memory.new_memo("pin", "operator", _typed(item))
+        log = self.opened.log
+        row = log.session.original(item if isinstance(item, int) else item[0])
+        if isinstance(item, int) and log.session.state(row) == "log-only":
+            raise Refused(f"#{log.session.name(row)} is bookkeeping, not a message")
+        text = log.message(row).text if isinstance(item, int) else item[1]
+        return memory.new_memo("pin", "operator", text, log.session.table.seq[row])
 
     def pin_text(self, text: str) -> Request:
-        return self._remember(memory.new_memo("pin", "operator", text.strip()))
+        return self.preview_pins([text]).request
 
     def pin(self, name: str) -> Request:
-        log = self.opened.refresh()
-        row = log.session.original(items_at(log.session, name)[0])
-        if log.session.state(row) == "log-only":
-            raise Refused(f"#{name} is bookkeeping, not a message")
-        return self._remember(memory.new_memo("pin", "operator", log.message(row).text, log.session.table.seq[row]))
+        return self.preview_pins(items_at(self.opened.refresh().session, name)[:1]).request
 
     def forget(self, name: str) -> Request:
         """A pin or a note by its key or its text, or a pin by its seq."""
         log = self.opened.refresh()
         memos = memory.stored(log, log.session.memory.held)
-        keys = [memo.key for memo in memos if name.lstrip("#") in (memo.key, str(memo.seq), memo.text)]
+        seq = int(digits) if (digits := name.removeprefix("#")).isdecimal() and len(digits) < 20 else -1
+        keys = [memo.key for memo in memos if name in (memo.key, memo.text) or memo.seq == seq]
         if not keys:
             raise NotFound(f"no pin or note {name!r}; `ctxtop note SESSION` lists them")
         return self._store("removal", forget=keys)
 
     def write_notebook(self, text: str) -> Request:
+        _typed(text)
         memory.check_notebook(text, self.opened.config)
         return self._store("notebook", memos=[memory.new_memo("notebook", "operator", text)])
 

@@ -1,44 +1,63 @@
-"""The primitives that change a log. A live plugin, a stopped log and the demo each provide them."""
+"""What the window controller can have done to a session. Each host provides the part that it has abilities for."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
+from msgspec import Struct
+
+from ..model.errors import Refused
 from ..model.message import Json
 from ..model.record import Record
 
 
-class Port(Protocol):
-    """Each raises Refused if the host declines, and returns only when its effect is on disk."""
+class Addition(Struct, frozen=True):
+    """A message of ours for the next request."""
 
-    @property
-    def tool_names(self) -> Mapping[str, str]:
-        """Our tools that go by another name, because theirs was taken."""
-        ...
+    text: str
+    record: Record
+    media: tuple[Json, ...] = ()
+    """The host's own references to images and files that go with it."""
 
-    def begin(self, anchor_id: str, record: Record) -> None:
-        """Open a transaction. The port itself closes any that is left open."""
 
-    def commit(self, seqs: list[int], text: str, record: Record, provider: str, model: str) -> None: ...
+class Checkpoint(NamedTuple):
+    """What takes the place of a span."""
 
-    def abort(self, error: str) -> None: ...
+    text: str
+    record: Record
+    route: tuple[str, str] | None = None
+    """The provider and model to log for it, where no model was called."""
 
-    def ask_model(self, prompt: str, options: Json) -> str:
-        """One model call: the agent's own request with `prompt` appended."""
-        ...
 
-    def summarise(self, seqs: list[int]) -> str:
-        """The host's own summary of a span, for us to commit."""
-        ...
+class Port:
+    """Each method raises Refused if the host declines, and returns only when its effect can be read from the log."""
 
-    def can_compact(self, usual: bool) -> bool:
-        """Whether the host can compact a span itself. `usual` says that it is the span the host would pick."""
-        ...
-
-    def compact(self, seqs: list[int]) -> None: ...
-
-    def shorten(self, seq: int, text: str) -> None: ...
-
-    def append(self, text: str, record: Record) -> None: ...
+    tool_names: Mapping[str, str] = {}
+    """Our tools that go by another name in this host."""
 
     def store(self, record: Record) -> None:
-        """Put a record in the log without showing the model anything."""
+        """Keep a record without showing the model anything."""
+        raise Refused("this host cannot store a record now")
+
+    def add(self, addition: Addition) -> None:
+        raise Refused("this host cannot add a message now")
+
+    def edit(self, seq: int, text: str) -> None:
+        """Give one tool result another text."""
+        raise Refused("this host cannot change a result now")
+
+    def compact(self, seqs: list[int], record: Record, usual: bool) -> bool:
+        """Run the host's own compaction on a span; `usual` if it is the one that the host would pick.
+
+        False if the host cannot take this span, so that its summary has to be committed with `replace`.
+        """
+        return False
+
+    def replace(self, window_id: str, seqs: list[int], record: Record, write: Callable[[], Checkpoint]) -> None:
+        """Put a checkpoint in a span's place. `write` may call the model, and may refuse."""
+        raise Refused("this host cannot replace messages now")
+
+    def ask_model(self, prompt: str, options: Json) -> str:
+        raise Refused("this host cannot ask the model now")
+
+    def summarise(self, seqs: list[int]) -> str:
+        raise Refused("this host cannot ask the model now")

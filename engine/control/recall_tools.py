@@ -1,6 +1,6 @@
 """The model's read-only tools: one pager behind all three."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
 from msgspec import Struct, field
@@ -8,24 +8,31 @@ from msgspec import Struct, field
 from ..meter.snapshot import shadowed_runs
 from ..model.config import Config
 from ..model.errors import BadInput, NotFound
+from ..model.quoting import RULE, quote
 from ..model.table import Kind
 from ..model.text import one_line, plural, show_runs, utf8
 from ..reading.log import Log
 from ..recall.export import heading
+from ..recall.memory import quoted
 from ..recall.query import Query
 from ..recall.search import hits
 from ..recall.select import find_anchor, select, shadowed_text
 from ..strategies import index as session_index
 
-_FOOTER_BYTES = 100
+_FRAME_BYTES, _TAG_BYTES = 240, 80
+Wrap = Callable[[int, str], str]
 
 
 class Paged(Struct, kw_only=True, rename="camel"):
+    """The arguments that all three tools take."""
+
     session_id: str | None = None
     cursor: str | None = None
 
 
 class Read(Paged, kw_only=True):
+    """The arguments of `context_read`."""
+
     seqs: list[int] | None = None
     compaction_id: str | None = None
     anchor: str | None = None
@@ -33,6 +40,8 @@ class Read(Paged, kw_only=True):
 
 
 class History(Paged, kw_only=True):
+    """The arguments of `context_history`."""
+
     first: int | None = field(default=None, name="from")
     to: int | None = None
     raw: bool | None = None
@@ -43,6 +52,8 @@ class History(Paged, kw_only=True):
 
 
 class Recall:
+    """Answers the three tools for one log, in pages of at most `most_bytes`."""
+
     def __init__(self, log: Log, config: Config, most_bytes: int) -> None:
         self.log, self.session, self.config = log, log.session, config
         self.most_bytes = min(most_bytes, config.max_history_bytes)
@@ -55,24 +66,27 @@ class Recall:
             raise BadInput("the cursor is not one that this tool gave; leave it out to start again")
         return int(key), int(offset)
 
-    def _page(self, title: str, entries: Iterable[tuple[int, str]], cursor: str | None) -> str:
+    def _page(
+        self, title: str, entries: Iterable[tuple[int, str]], cursor: str | None, wrap: Wrap | None = None
+    ) -> str:
+        """`wrap` quotes an entry, or the piece of one that fits. Without it the entries are lines of one quotation."""
         first, offset = self._position(cursor)
-        parts = [utf8(title)]
-        room = self.most_bytes - len(parts[0]) - _FOOTER_BYTES
+        parts: list[str] = []
+        room, footer = self.most_bytes - len(utf8(title)) - _FRAME_BYTES, list[str]()
         for key, entry in entries:
             skip = offset if key == first else 0
-            data = utf8(entry)[skip:]
-            full = len(parts) > self.config.max_history_entries
-            if len(data) < room and not full:
-                parts.append(data)
-                room -= len(data) + 1
-                continue
-            if len(parts) == 1:  # one entry that is larger than a page
-                parts.append(data[: max(room, 4)].decode(errors="ignore").encode())
-                skip += len(parts[1])
-            parts.append(f'[More follows. Repeat the call with cursor "{key}:{skip}".]'.encode())
-            break
-        return b"\n".join(parts if len(parts) > 1 else [*parts, b"Nothing matches."]).decode(errors="replace")
+            data, room = utf8(entry)[skip:], room - (_TAG_BYTES if wrap else 1)
+            fits = len(data) < room and len(parts) < self.config.max_history_entries
+            if fits or not parts:  # one entry can be larger than a page
+                piece = data[: max(room, 4)].decode(errors="ignore")
+                parts.append(wrap(key, piece) if wrap else piece)
+                room, skip = room - len(data), skip + len(piece.encode())
+            if not fits:
+                footer = [f'[More follows. Repeat the call with cursor "{key}:{skip}".]']
+                break
+        if not parts:
+            return f"{title}\nNothing matches."
+        return "\n".join([f"{title} {RULE}", *(parts if wrap else [quote("\n".join(parts), of="log")]), *footer])
 
     def anchors(self, given: Paged) -> str:
         session = self.session
@@ -106,13 +120,13 @@ class Recall:
         else:
             raise BadInput('give "seqs", an "anchor" such as T2, a "compactionId" or a "window"')
         first = self._position(given.cursor)[0]
-        entries = ((at, self._whole(rows[at])) for at in range(first, len(rows)))
-        return self._page(f"Session {session.header.id}: {plural(len(rows), 'event')}.{missing}", entries, given.cursor)
-
-    def _whole(self, row: int) -> str:
-        """It must not change between pages, so it leaves out the row's state."""
-        message = self.log.message(row)
-        return f"--- #{self.session.name(row)} {message.event} ---\n{message.text}"
+        entries = ((at, self.log.message(rows[at]).text) for at in range(first, len(rows)))
+        return self._page(
+            f"Session {session.header.id}: {plural(len(rows), 'event')}.{missing}",
+            entries,
+            given.cursor,
+            lambda at, text: quoted(session, rows[at], text),
+        )
 
     def _scope(self, given: History) -> range | list[int] | None:
         session = self.session
@@ -137,7 +151,7 @@ class Recall:
         return f"#{self.session.name(row)} {message.event}{marker}: {text}"
 
     def _newest_that_fit(self, raw: bool) -> range:
-        count, room = len(self.session.fate), self.most_bytes - 3 * _FOOTER_BYTES
+        count, room = len(self.session.fate), self.most_bytes - 2 * _FRAME_BYTES
         first = count
         while first > max(0, count - min(self.config.history_default_limit, self.config.max_history_entries)):
             room -= len(utf8(self._line(first - 1, raw))) + 1

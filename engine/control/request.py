@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from ..model.abilities import Abilities
 from ..model.memory import StrategyName
+from ..model.message import Json
 from ..model.record import VERSION, Record
 from ..strategies.choice import STRATEGIES
 
@@ -19,6 +20,8 @@ def new_id() -> str:
 
 
 class Request(Struct):
+    """One thing to be done to a session, at most once."""
+
     action: Literal["reset", "restore", "store", "flush"]
     label: str
     id: str = field(default_factory=new_id)
@@ -28,6 +31,7 @@ class Request(Struct):
     window: int = 0
     span: list[int] = []
     text: str = ""
+    media: tuple[Json, ...] = ()
     record: Record = Record(VERSION)
     deadline: float = 0
 

@@ -10,18 +10,19 @@ from ..model.config import Config
 from ..model.errors import BadInput, Refused
 from ..model.memory import ModelReset
 from ..model.message import Json
+from ..model.quoting import quote
 from ..model.record import VERSION, Record
 from ..model.text import clip, one_line, utf8
 from ..reading.log import Log
 from ..recall import memory
 from .controller import WindowController
 from .recall_tools import History, Paged, Read, Recall
-from .restore import room_left
+from .room import Room
 
 T = TypeVar("T")
 _LEAST_PAGE_BYTES = 4096
 _MOST_PAGE_BYTES = 48_000
-"""DSH moves a longer result to a file."""
+"""Hosts move a longer result to a file."""
 
 
 class _Notebook(Struct):
@@ -106,7 +107,7 @@ def _parsed(arguments: object, kind: type[T]) -> T:
 
 
 class Tools:
-    """`ancestor` opens a session by id, and refuses any that this one does not descend from."""
+    """Answers the model's calls. `ancestor` opens a session by id if this one descends from it."""
 
     def __init__(self, controller: WindowController, ancestor: Callable[[str], Log]) -> None:
         self.opened, self.port, self.ancestor = controller.opened, controller.port, ancestor
@@ -137,7 +138,7 @@ class Tools:
     def _recall(self, given: Paged) -> Recall:
         own = not given.session_id or given.session_id == self.log.header.id
         # A page takes at most about half of the room that is left, so reading back does not refill the window.
-        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, room_left(self.opened) * 3 // 2))
+        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, Room(self.opened).left * 3 // 2))
         return Recall(self.log if own else self.ancestor(given.session_id or ""), self.config, most)
 
     def _queue_reset(self, reset: ModelReset) -> str:
@@ -149,9 +150,8 @@ class Tools:
         revision = latest[0].revision if latest else 0
         if text is None:
             held = memory.text_of(self.log, latest[0]) if latest else ""
-            return (
-                f"Revision {revision}, {len(utf8(held))} of {most} bytes:\n{held}" if held else "The notebook is empty."
-            )
+            held_size = f"{len(utf8(held))} of {most} bytes"
+            return f"Revision {revision}, {held_size}:\n{quote(held, by='you')}" if held else "The notebook is empty."
         size = memory.check_notebook(text, self.config)
         self.port.store(Record(VERSION, memos=[memory.new_memo("notebook", "model", text)]))
         return f"Saved as revision {revision + 1}: {size} of {most} bytes, {most - size} left."

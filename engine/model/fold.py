@@ -101,7 +101,7 @@ class Fold:
 
     def fork(self, row: int) -> None:
         """All before this row is the parent's history."""
-        self.session.inherited = row
+        self.session.inherited, self.session.memory.inherited = row, False
 
     # The surface
 

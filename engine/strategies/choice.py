@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..model.abilities import Abilities
 from ..model.config import Config
 from ..model.memory import StrategyName
 from .handoff import Handoff
@@ -22,10 +23,12 @@ class Choice(NamedTuple):
     automatic: bool
 
 
-def choose(config: Config, own: StrategyName | None = None) -> Choice:
-    """`own` is one session's choice, which wins over the config."""
+def choose(config: Config, own: StrategyName | None = None, abilities: Abilities | None = None) -> Choice:
+    """`own` is one session's choice, which wins over the config. A host that cannot run it keeps its own summary."""
     configured = STRATEGIES[config.strategy or _RESET_MODES[config.reset_mode]]
     strategy = STRATEGIES[own] if own else configured
+    if abilities is not None and not strategy.needs | {"replace"} <= abilities:
+        return Choice(SUMMARY, False)
     # Choosing one of our strategies for a session switches it on, whatever `enabled` says.
     enabled = config.enabled if own is None or (strategy is configured and strategy.hosts_own) else None
     return Choice(strategy, not strategy.hosts_own if enabled is None else enabled)

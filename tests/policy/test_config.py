@@ -17,7 +17,7 @@ from support.dsh_log import story
         ("noticeThresholds = [25, 101]", "noticeThresholds"),
         ("retainTokens = 1\nretainRatio = 0.1", "retainTokens: cannot be set with retainRatio"),
         ("retainRatio = 0.9", "retainRatio: must be below"),
-        ("auto = false", "auto: only DSH can apply it; set it on the row compaction-basic"),
+        ("auto = false", "auto: only the host can apply it; `ctxtop doctor` says where"),
         ('summarizationModel = "m"', "together"),
         ('resetReminderTemplate = "hurry"', "{n_remaining}"),
         ('toolName = " "', "toolName"),

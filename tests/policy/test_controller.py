@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from ctxtop.engine.control.controller import Incoming, WindowController
+from ctxtop.engine.control.controller import WindowController
+from ctxtop.engine.control.room import Incoming
 from ctxtop.engine.control.tools import Tools, definitions
 from ctxtop.engine.hosts.dsh.writer import FilePort
 from ctxtop.engine.model.errors import BadInput, Refused
@@ -60,7 +61,7 @@ class Agent:
         self.held = controller.before_step(Incoming(incoming))
         added = controller.additions(Incoming(incoming))
         for addition in added:
-            controller.port.append(*addition)
+            controller.port.add(addition)
         self.catch_up(controller)
         return "\n".join(addition.text for addition in added)
 
@@ -143,12 +144,12 @@ def test_every_checkpoint_carries_the_task_and_all_the_memory(home, strategy):
     agent, notebook = Agent(home, f'strategy = "{strategy}"\nkeepRecentTokens = 1'), "笔记 line\n" * 300
     goal = {"objective": "Ship it", "phase": "blocked", "blockedReason": {"message": "no key"}}
     agent.made.add("goal/change", {"goal": goal})
-    agent.made.add("todo/write", {"todos": [{"content": f"todo {n}", "status": "pending"} for n in range(14)]})
     assert notebook not in agent.call("context_notes", text=notebook)
     agent.call("notes", note="first line\nsecond line")
     for _ in range(3):
         agent.made.reply()
         agent.made.user("continue")
+        agent.made.add("todo/write", {"todos": [{"content": f"todo {n}", "status": "pending"} for n in range(14)]})
         for _ in range(3):
             agent.step(2000)
         text = agent.reset()
@@ -286,7 +287,8 @@ def test_reading_is_paged_also_inside_one_event(home):
     seq = agent.made.tool(text)
     found = pages(agent, "context_read", seqs=[seq, 9999])
     assert len(found) > 5 and max(len(page.encode()) for page in found) <= 2000 and "Not in the log: 9999" in found[0]
-    assert "".join(page.partition("\n")[2] for page in found) == f"--- #{seq} tool/result ---\n{text}"
+    quoted = (re.fullmatch(rf'(?s)[^\n]*\n<(quote-\w+) seq="{seq}" from="tool">\n(.*)\n</\1>', page) for page in found)
+    assert "".join(piece[2] for piece in quoted) == text
 
 
 def test_a_page_does_not_refill_a_nearly_full_window(home):
@@ -307,7 +309,7 @@ def test_history_pages_forward_and_previews_results(home):
     assert "tool/result: result 0 yyy" in listed and "y" * 201 not in listed and "[ROLLOVER BOUNDARY]" in listed
     assert len(re.findall("^#", agent.call("context_history"), re.MULTILINE)) == 3
     assert "\n".join(pages(agent, "context_history", query="result", anchor="T1")).count("hidden by T1") == 10
-    assert [line.split()[0] for line in agent.call("context_anchors").split("\n")[1:]] == ["T1", "failed"]
+    assert [line.split()[0] for line in agent.call("context_anchors").split("\n")[2:-1]] == ["T1", "failed"]
     for wrong in ({"from": 5, "to": 1}, {"cursor": "x"}, {"from": "soon"}):
         with pytest.raises(BadInput):
             agent.call("context_history", **wrong)

@@ -49,14 +49,14 @@ def test_the_users_file_survives_install_and_uninstall_byte_for_byte(home, text)
 )
 def test_any_layout_gains_exactly_our_row(lines, newline, ends):
     text = newline.join(lines) + newline * ends
-    edited = patch_file.with_row(text, CONFIG)
+    edited = patch_file.with_row(text, "file:///p.mjs", CONFIG)
     ours, *theirs = yaml.safe_load(edited)
     assert ours["insert"][0]["config"] == CONFIG and theirs == (yaml.safe_load(text) or [])
     assert patch_file.without_row(edited) == text
 
 
 def test_rows_added_or_laid_out_anew_after_installing_are_kept():
-    installed = patch_file.with_row(None, CONFIG)
+    installed = patch_file.with_row(None, "file:///p.mjs", CONFIG)
     assert patch_file.without_row(installed + "- id: later\n") == "- id: later\n"
     assert yaml.safe_load(patch_file.without_row(installed + "# a comment\n")) == []
     assert patch_file.without_row(yaml.dump(yaml.safe_load(installed)) + "# mine\n- id: b\n") == "# mine\n- id: b\n"

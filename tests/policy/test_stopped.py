@@ -55,7 +55,7 @@ def too_small(home):
         (open_compaction, "middle of a compaction"),
         (lambda home: changed(home, True, lambda data: data + data[:20]), "torn"),
         (lambda home: changed(home, False, lambda data: data[:-1]), "torn"),
-        (lambda home: story(version=3).write(home), "format 3"),
+        (lambda home: story(version=2).write(home), "format 2"),
         (lambda home: story().write(home).rename(home / "copy.jsonl.zstd"), "copy"),
         (too_small, "not smaller"),
     ],

@@ -39,7 +39,7 @@ def install(strategy: "StrategyName | None", as_json: bool) -> None:
     (plugin := _installer()).install(config_file.path)
     if strategy:
         with naming(config_file.path):
-            config_file.choose(strategy)
+            config_file.set("strategy", strategy)
     chosen, automatic = choose(config_file.current())
     if as_json:
         say_json({"installed": True, "home": str(plugin.home), "strategy": chosen.name, "automatic": automatic})
@@ -70,10 +70,12 @@ def doctor(as_json: bool) -> None:
     """Check the plugin, its Python, the config, and whether recent logs hold rows that ctxtop does not know."""
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.registry import HOSTS
+    from ...engine.control.config_check import examine
     from ...engine.control.config_file import ConfigFile
     from ...engine.control.host import Finding
 
-    findings, catalog = _installer().examine(ConfigFile()), Catalog(ConfigFile())
+    config_file = ConfigFile()
+    findings, catalog = [*examine(config_file), *_installer().examine(config_file)], Catalog(config_file)
     unknown = catalog.unknown_rows()
     catalog.save()
     findings += (Finding("note", warning) for warning in catalog.warnings)

@@ -3,9 +3,9 @@
 from ...control.channel import Channel
 from ...control.host import Host, Installer
 from ...control.open_session import OpenSession
-from ...model.abilities import Ability
+from ...model.abilities import Abilities, Ability
 from ...model.session import Header
-from .layout import ABILITIES
+from .layout import ABILITIES, abilities_of
 from .reader import DshReader
 
 
@@ -15,13 +15,17 @@ class Dsh(Host):
     reader = DshReader()
     abilities = ABILITIES
 
+    def abilities_in(self, header: Header) -> Abilities:
+        """A damaged header names no format; what is wrong with it is said when something is asked for."""
+        return self.abilities if header.format is None else abilities_of(header.format)
+
     def channel(self, opened: OpenSession) -> Channel:
         from .channel import DshChannel
 
         return DshChannel(opened)
 
     def installer(self) -> Installer:
-        from .install import DshInstaller
+        from .doctor import DshInstaller
 
         return DshInstaller()
 

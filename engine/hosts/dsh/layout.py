@@ -1,13 +1,16 @@
-"""Where DSH keeps things, and whether it has a session open."""
+"""Where DSH keeps things, and which of its formats ctxtop may write."""
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ...model.abilities import Abilities
 from ...reading.reader import home_from
 
 NEWEST_FORMAT = 4
+WRITABLE_FORMATS = (3, 4)
+"""One message of ours in an older log would stop it from ever migrating."""
 ABILITIES: Abilities = frozenset({"store", "add", "compact", "replace", "edit", "ask", "tools"})
 LOCK = "session.lock"
 _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
@@ -15,6 +18,37 @@ _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
 
 def home() -> Path:
     return home_from("DSH_HOME", "~/.dsh")
+
+
+def homes_of(logs: Iterable[Path]) -> list[Path]:
+    """The homes that these logs lie in, and the user's own."""
+    return list(dict.fromkeys([*(found for log in logs for found in log.absolute().parents[3:4]), home()]))
+
+
+def plugin_folder(home: Path) -> Path:
+    return home / "ctxtop"
+
+
+def run_folder(home: Path) -> Path:
+    """It holds a mailbox for each running DSH."""
+    return plugin_folder(home) / "run"
+
+
+def abilities_of(version: int) -> Abilities:
+    if version in WRITABLE_FORMATS:
+        return ABILITIES
+    return frozenset({"tools"}) if version < NEWEST_FORMAT else frozenset()
+
+
+def why_not_writable(version: int) -> str:
+    if version > NEWEST_FORMAT:
+        return (
+            f"This DSH writes log format {version}, which ctxtop does not know, so it changes nothing. Upgrade ctxtop"
+        )
+    return (
+        f"The log is in format {version}, and anything that ctxtop wrote to it would stop it from migrating, "
+        "so resets, notes and pins are off. Resume it in DSH 0.1.5 or later"
+    )
 
 
 def format_of(path: Path) -> int | None:
@@ -46,3 +80,9 @@ def folder_name(session_id: str) -> str:
 
 def project_folder(cwd: str) -> str:
     return "--" + (folder_name(re.sub(r"[/\\:]+", "-", cwd)).lstrip("-") or "root")[:251] + "--"
+
+
+def find(beside: Path, session_id: str) -> Path | None:
+    """The log of another session in the same home."""
+    folders = (project / folder_name(session_id) for project in beside.parents[2].iterdir())
+    return next(filter(None, map(newest, folders)), None)

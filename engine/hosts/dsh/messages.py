@@ -1,6 +1,8 @@
 """The text of a DSH row."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -10,19 +12,35 @@ from ...model.message import (
     Json,
     Message,
     Todo,
+    all_text,
     as_object,
     as_objects,
     as_text,
     bookkeeping,
     call_block,
-    media_block,
+    text_block,
 )
 from ...model.record import FOREIGN, KEY, Record
+from ...reading.reader import time_of
 from . import originals
-from .rows import body_of, text_of
+from .events import NESTED_CALLS, body_of, call_id_of, source_name
+from .rows import is_known, text_of
+
+_EXIT_CODE = re.compile(r"\n\[exit code: [1-9]\d*\]\Z")
 
 
-def blocks_of(content: object) -> Iterator[Block]:
+def _attachment(kind: str, block: Json, home: Path | None) -> Block:
+    """DSH keeps the bytes in its home, under their hash, and the block is all that it takes to send them again."""
+    given = as_object(block.get("attachment"))
+    digest, name = as_text(given.get("attachmentId")).removeprefix("sha256:"), as_text(given.get("name"))
+    if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        return Block("media", f"[{kind} {name}]" if name else f"[{kind}]")
+    place = f"files/{digest[:2]}/{digest}/{name}" if kind == "file" else f"objects/{digest[:2]}/{digest}"
+    words = [kind, name, f"saved at {home or '$DSH_HOME'}/attachments/v1/{place}"]
+    return Block("media", f"[{' '.join(filter(None, words))}]", arguments={"type": kind, "attachment": given})
+
+
+def _blocks(content: object, home: Path | None) -> Iterator[Block]:
     for block in as_objects(content):
         match kind := as_text(block.get("type")):
             case "text" | "reasoning":
@@ -30,11 +48,13 @@ def blocks_of(content: object) -> Iterator[Block]:
             case "tool-call":
                 yield call_block(block.get("name"), block.get("id"), block.get("arguments"))
             case "tool-result":
-                yield from blocks_of(block.get("content"))
+                yield from _blocks(block.get("content"), home)
             case "image" | "file":
-                yield media_block(kind)
+                yield _attachment(kind, block, home)
+            case "tool-addition" | "tool-removal":
+                yield Block("placeholder", f"[{kind} {as_text(block.get('toolName'))}]")
             case _:
-                yield Block("placeholder", f"[{kind} {as_text(block.get('toolName'))}".rstrip() + "]")
+                yield from all_text(block)
 
 
 def _stored_values(body: Json, replaces: bool) -> dict[str, list[str]]:
@@ -68,8 +88,14 @@ def _values(event: object, data: Json) -> dict[str, list[str]]:
             return {}
 
 
-def message(row: Json) -> Message:
-    event, data = as_text(row.get("type")), as_object(row.get("data"))
+def _result(event: str, body: Json, call_id: str, home: Path | None) -> Message:
+    content = as_objects(body.get("content"))
+    blocks = list(_blocks(content, home))
+    exited = bool(blocks) and _EXIT_CODE.search(blocks[-1].text[-30:]) is not None
+    return Message(blocks, event, [call_id], exited or any(part.get("isError") for part in (body, *content)))
+
+
+def _other(row: Json, event: str, data: Json) -> Message:
     if event == "tool/call":
         call, note = call_block(data.get("name"), data.get("callId"), data.get("arguments")), originals.written(data)
         return Message([call], event, values={} if note is None else {FOREIGN: [note]})
@@ -78,11 +104,27 @@ def message(row: Json) -> Message:
             Todo(as_text(todo.get("content")), as_text(todo.get("status"))) for todo in as_objects(data.get("todos"))
         ]
         return replace(bookkeeping(data, event), todos=todos)
-    if "surfaceOp" not in row:
-        return bookkeeping(data or row, event, _values(event, data))
-    body = body_of(row)
-    content = as_objects(body.get("content"))
-    answers = [as_text(as_object(body.get("source")).get("callId"))] if event == "tool/result" else []
-    failed = any(part.get("isError") for part in (body, *content))
-    values = _stored_values(body, row["surfaceOp"] != "append") if event == "user/message" else {}
-    return Message(list(blocks_of(content)), event, answers, failed, values)
+    if event == "turn/end" and (reason := as_object(data.get("reason"))).get("kind") == "error":
+        error = as_text(as_object(reason.get("error")).get("message"))
+        return Message([text_block(error)] if error else all_text(reason), event, failed=True)
+    if not is_known(event):
+        return Message(all_text(data or row), event)
+    return bookkeeping(data or row, event, _values(event, data))
+
+
+def message(row: Json, part: int, path: Path) -> Message:
+    event, data = as_text(row.get("type")), as_object(row.get("data"))
+    home = path.parents[3] if len(path.parents) > 3 and path.parents[2].name == "sessions" else None
+    body, nested_id = body_of(row), as_text(data.get("subCallId"))
+    if event in NESTED_CALLS:
+        call = Message([call_block(data.get("name"), nested_id, data.get("arguments"))], event)
+        found = _result(event, data, nested_id, home) if part else call
+    elif "surfaceOp" not in row:
+        found = _other(row, event, data)
+    elif event == "tool/result":
+        found = _result(event, body, call_id_of(body), home)
+    else:
+        values = _stored_values(body, row["surfaceOp"] != "append") if event == "user/message" else {}
+        values["source"] = [source_name(as_object(body.get("source")))]
+        found = Message(list(_blocks(body.get("content"), home)), event, values=values)
+    return replace(found, time=time_of(row.get("time")) / 1000 or None)

@@ -8,7 +8,7 @@ import json
 import re
 from typing import NamedTuple
 
-from ...model.message import Json, as_object, as_objects, as_text
+from ...model.message import Json, as_object, as_text
 from ...model.record import FOREIGN
 
 MEMO_TOOLS = {"context_notes": "text", "notes": "note"}
@@ -21,6 +21,8 @@ _HANDOFF_IDS = re.compile(r"Context window \d+ \(id ([\w-]+)\) ended; this is co
 
 
 class Sign(NamedTuple):
+    """What one of those plugins' messages says."""
+
     kind: str = ""
     """The kind of anchor, on a checkpoint."""
     window_id: str = ""
@@ -69,13 +71,6 @@ def sign_of_message(source: Json, text: str, replaces: bool) -> Sign | None:
         return Sign(reminder=True)
     revision = notebook_revision(source)
     return Sign(revision=revision) if revision else None
-
-
-def may_confirm(block: Json) -> bool:
-    """A quick test of a result's first block."""
-    if "content" in block:
-        return any(map(may_confirm, as_objects(block["content"])[:1]))
-    return "Note" in as_text(block.get("text"))[:100]
 
 
 def sign_of_result(source: Json, text: str) -> Sign | None:

@@ -59,6 +59,15 @@ def our_config(text: str) -> dict[str, str] | None:
     return ours and {name: _scalar(_field(ours, "config"), name) for name in ("python", "config")}
 
 
+def is_disabled(text: str) -> bool:
+    """On our own row, or by a later row that names it."""
+    rows = _rows(text)
+    ours = [
+        each for row in (rows.value if rows else ()) for each in (row, *_inserted(row)) if _scalar(each, "id") == ROW_ID
+    ]
+    return [flag.lower() for each in ours if (flag := _scalar(each, "disabled"))][-1:] == ["true"]
+
+
 def _without_reformatted_row(text: str) -> str:
     """DSH's settings page, or the user, may have laid our row out anew."""
     rows = _rows(text)
@@ -87,10 +96,10 @@ def without_row(text: str) -> str | None:
     return f"{rest}\n[]\n"  # DSH does not start on a file with no list in it
 
 
-def with_row(text: str | None, config: Json) -> str:
+def with_row(text: str | None, name: str, config: Json) -> str:
     """`text` is None where there is no file yet."""
     text = text and without_row(text)
-    row = json.dumps({"insert": [{"id": ROW_ID, "name": "./ctxtop/plugin.mjs", "config": config}]}, ensure_ascii=False)
+    row = json.dumps({"insert": [{"id": ROW_ID, "name": name, "config": config}]}, ensure_ascii=False)
     made, text = _MADE_FILE if text is None else _MADE_LIST, text or ""
     rows, newline = _rows(text), "\r\n" if "\r\n" in text else "\n"
     top = int(text.startswith("\ufeff"))

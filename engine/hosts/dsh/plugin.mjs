@@ -2,14 +2,14 @@
 // What is checked here is only what would make a session unloadable. If Python is silent, DSH carries on alone.
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { mkdirSync, renameSync, rmSync, watch, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, renameSync, rmSync, utimesSync, watch, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const name = 'ctxtop'
 export const inject = ['agents', 'sessions', 'tokenMeter', 'tools', 'llm']
 
-const PROTOCOL = 1
+const PROTOCOL = 2
 const STEP_MS = 2000
 const PING_MS = 5000
 const START_MS = 30_000
@@ -18,8 +18,13 @@ const MODEL_MS = 300_000
 
 const textBlocks = text => [{ type: 'text', text }]
 const userMessage = (text, source) => ({ id: randomUUID(), role: 'user', content: textBlocks(text), source })
-const ourMessage = ({ text, record }) =>
-  userMessage(text, { kind: 'plugin:ctxtop', form: 'notice', summary: 'ctxtop', ctxtop: record })
+const ourMessage = ({ text, record, media = [] }) => ({
+  ...userMessage(text, { kind: 'plugin:ctxtop', form: 'notice', summary: 'ctxtop', ctxtop: record }),
+  content: [...textBlocks(text), ...media],
+})
+// A log of an older format would never migrate with a message of ours in it.
+const CHECKPOINT_SOURCES = { 3: { kind: 'plugin', plugin: 'compact' }, 4: { kind: 'compact-checkpoint' } }
+const isWritable = session => session.header.version in CHECKPOINT_SOURCES
 const describe = error => String(error?.message ?? error)
 
 /** The Python process, restarted with back-off. */
@@ -136,13 +141,22 @@ function compactionIsOpen(session) {
   return false
 }
 
+/** Python's last prepared messages, less those that the model can still see. */
+function stillOwed(session, standing) {
+  const { nodes } = session.surface
+  const records = nodes.map(seq => session.eventAt(seq).data.source?.ctxtop).filter(Boolean)
+  const isShown = ({ record }) =>
+    ['carries', 'pointers', 'lifts'].every(field => (record[field] ?? []).every(key => records.some(each => each[field]?.includes(key))))
+  return standing.filter(({ message, seq }) => !nodes.includes(seq) && !isShown(message)).map(({ message }) => message)
+}
+
 /** The primitives, for one agent at one moment. `turn` is undefined where it is not a safe point. */
 class Primitives {
   #open
   #call
 
-  constructor(ctx, agent, engine, turn, signal) {
-    Object.assign(this, { ctx, agent, session: agent.session, engine, turn, signal })
+  constructor(ctx, agent, engine, { turn, signal, sourceCommandId }) {
+    Object.assign(this, { ctx, agent, session: agent.session, engine, turn, signal, command: sourceCommandId && { sourceCommandId } })
   }
 
   #deadline() {
@@ -150,6 +164,7 @@ class Primitives {
   }
 
   perform({ op, ...args }) {
+    if (!isWritable(this.session)) throw new Error(`log format ${this.session.header.version} is only read`)
     if (op !== 'store' && this.turn === undefined) throw new Error('not at a safe point')
     return this[op](args)
   }
@@ -160,16 +175,15 @@ class Primitives {
     this.agent.inbox.remove(message.id)
   }
 
-  append(message) {
+  append({ message }) {
     const { nodes } = this.session.surface
     if (!nodes.length || openCalls(this.session, nodes.length)) throw new Error('a message cannot be added here')
     this.session.append('user/message', ourMessage(message), { surfaceOp: 'append' })
   }
 
   begin({ compactionId, record }) {
-    if (this.session.header.version !== 4) throw new Error(`log format ${this.session.header.version} is not supported`)
     if (compactionIsOpen(this.session)) throw new Error('another compaction is running')
-    this.#open = this.session.append('compaction/start', { compactionId, turn: this.turn, ctxtop: record })
+    this.#open = this.session.append('compaction/start', { compactionId, ...this.command, turn: this.turn, ctxtop: record })
     this.#call = undefined
   }
 
@@ -178,35 +192,40 @@ class Primitives {
     if (!this.#open) return
     const { compactionId, turn } = this.#open.data
     this.#open = undefined
-    this.session.append('compaction/end', { compactionId, turn, ...(error && { error }) })
+    this.session.append('compaction/end', { compactionId, ...this.command, turn, ...(error && { error }) })
   }
 
-  commit({ seqs, text, record, provider, model }) {
+  commit({ seqs, text, record, route }) {
     const { session } = this
     const { compactionId } = this.#open.data
     const first = locate(session, seqs)
     const priced = this.ctx.tokenMeter.measure(session).nodes.slice(first, first + seqs.length)
     const summary = session.append('compaction/summary', {
       compactionId,
+      ...this.command,
       summary: textBlocks(text),
       shadowedRange: { start: seqs[0], end: seqs.at(-1) },
       shadowedSeqs: seqs,
       shadowedTokenCount: priced.reduce((sum, node) => sum + node.heuristicTokens, 0),
-      ...(provider ? { provider, model } : this.#call),
+      ...(route ? { provider: route[0], model: route[1] } : this.#call),
     })
-    session.append('user/message', userMessage(text, { kind: 'compact-checkpoint', compactionId, ctxtop: record }), {
+    const source = { ...CHECKPOINT_SOURCES[session.header.version], compactionId, ...this.command, ctxtop: record }
+    session.append('user/message', userMessage(text, source), {
       surfaceOp: { op: 'replace', startSeq: seqs[0], endSeq: seqs.at(-1) },
       sourceEventSeqs: [this.#open.seq, summary.seq, ...seqs],
     })
+    this.committed = { ...summary.data, startSeq: this.#open.seq, summarySeq: summary.seq, endSeq: session.seq }
     this.close({})
   }
 
-  shorten({ seq, text }) {
+  edit({ seq, text }) {
     const { type, data } = this.session.eventAt(seq)
-    if (this.turn === null || type !== 'tool/result' || !this.session.surface.nodes.includes(seq)) throw new Error('cannot shorten that')
+    if (this.turn === null || type !== 'tool/result' || !this.session.surface.nodes.includes(seq)) throw new Error('cannot change that result now')
     const shadowedTokenCount = this.ctx.tokenMeter.estimateMessage(data.message)
     this.session.append('compaction/prune', { shadowedRange: { start: seq, end: seq }, shadowedSeqs: [seq], shadowedTokenCount })
-    this.session.append('tool/result', { ...data, message: { ...data.message, content: textBlocks(text) } }, {
+    const [wrapper] = data.message.content
+    const content = wrapper?.type === 'tool-result' ? [{ ...wrapper, content: textBlocks(text) }] : textBlocks(text)
+    this.session.append('tool/result', { ...data, message: { ...data.message, content } }, {
       surfaceOp: { op: 'replace', startSeq: seq, endSeq: seq },
       sourceEventSeqs: [seq],
     })
@@ -217,7 +236,7 @@ class Primitives {
     const { config, tools } = session.requestHeader()
     const route = { ...config, ...options }
     const messages = [...session.deriveMessages(), userMessage(prompt, { kind: 'plugin:ctxtop' })]
-    const request = { ...route, tools, messages, toolHistory: session.toolHistory(), sessionId: session.id, purpose: 'compaction' }
+    const request = { ...route, tools, messages, toolHistory: session.toolHistory?.(), sessionId: session.id, purpose: 'compaction' }
     let text = '', reason, usage
     for await (const chunk of this.ctx.llm.stream({ ...request, signal: this.#deadline() })) {
       if (chunk.type === 'text-delta') text += chunk.text
@@ -249,7 +268,7 @@ class Primitives {
 }
 
 export function apply(ctx, config) {
-  const folder = join(fileURLToPath(new URL('.', import.meta.url)), 'run', String(process.pid))
+  const folder = join(fileURLToPath(new URL('.', import.meta.url)), 'run', `${process.pid}-${randomUUID().slice(0, 8)}`)
   const states = new Map()
   const unwrappers = new Map()
   const engineOf = agent => ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
@@ -262,8 +281,11 @@ export function apply(ctx, config) {
     }
   }
 
-  rmSync(folder, { recursive: true, force: true })
-  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+  } catch (error) {
+    return ctx.logger.warn(`ctxtop: ${describe(error)}`)
+  }
   const command = [config.python, '-P', '-m', 'ctxtop.engine.hosts.dsh.child', folder, config.config]
   const child = new Child(command, folder, () => guarded(() => {
     publish()
@@ -273,7 +295,7 @@ export function apply(ctx, config) {
   function publish() {
     if (child.stopped) return
     const sessions = Object.fromEntries([...states].map(([agent, state]) => [agent.id, {
-      log: logOf(agent) ?? '', policy: state.policy, toolNames: state.names,
+      log: logOf(agent) ?? '', settings: state.settings ?? { format: agent.session.header.version }, toolNames: state.names,
     }]))
     const status = JSON.stringify({ protocol: PROTOCOL, problem: child.problem, sessions })
     if (status === publish.last) return
@@ -283,30 +305,33 @@ export function apply(ctx, config) {
   }
 
   function stateOf(agent) {
-    if (!states.has(agent)) states.set(agent, { tools: new Map(), names: {}, queue: Promise.resolve() })
+    if (!states.has(agent)) states.set(agent, { tools: new Map(), names: {}, standing: [], queue: Promise.resolve() })
     return states.get(agent)
   }
 
   /** Tell Python of an event and do what it asks until it is done. One conversation an agent at a time. */
-  function converse(agent, event, { turn, signal, patience = { left: STEP_MS } } = {}) {
+  function converse(agent, event, moment = {}) {
+    const { turn, signal, patience = { left: STEP_MS } } = moment
     const state = stateOf(agent)
     const result = state.queue.then(async () => {
       if (child.problem) return
       const { session } = agent
       const engine = engineOf(agent)
-      const primitives = new Primitives(ctx, agent, engine, turn, signal)
+      const primitives = new Primitives(ctx, agent, engine, moment)
       const route = session.requestHeader()?.config ?? agent.options
       const special = engine?.config?.modelPolicies?.find(each => each.provider === route.provider && each.model === route.model)
-      state.policy = engine?.config ? { ...engine.config, ...special, modelPolicies: undefined } : { auto: false }
+      const policy = engine?.config ? { ...engine.config, ...special, modelPolicies: undefined } : { auto: false }
+      state.settings = { format: session.header.version, policy }
       const id = randomUUID()
-      let message = { id, ...event, session: agent.id, log: logOf(agent), turn, policy: state.policy, toolNames: state.names }
+      let message = { id, ...event, session: agent.id, log: logOf(agent), turn, settings: state.settings, toolNames: state.names }
       try {
-        if (event.event !== 'agent') await ctx.sessions.flush(session)
+        if (event.event !== 'introduce') await ctx.sessions.flush(session)
         while (true) {
           const asked = performance.now()
           const reply = await child.ask(message, Math.max(patience.left, 50))
           patience.left -= performance.now() - asked
-          if (!reply?.action) return reply?.done
+          state.standing = reply?.done?.standing ?? state.standing
+          if (!reply?.action) return reply && { ...reply.done, committed: primitives.committed }
           message = { id, event: 'outcome', session: agent.id }
           try {
             if (reply.action.op !== 'close') signal?.throwIfAborted()
@@ -356,22 +381,47 @@ export function apply(ctx, config) {
     publish()
   }
 
-  const introduce = async agent => obey(agent, await converse(agent, { event: 'agent' }))
-
-  function holdOffWhenTold(engine) {
-    if (!engine || unwrappers.has(engine)) return
-    const original = engine.compactIfNeeded
-    engine.compactIfNeeded = function (agent, trigger, signal) {
-      return trigger === 'pressure' && states.get(agent)?.hold ? Promise.resolve(null) : original.call(this, agent, trigger, signal)
-    }
-    unwrappers.set(engine, () => { engine.compactIfNeeded = original })
+  async function introduce(agent) {
+    wrapEngine(engineOf(agent))
+    obey(agent, await converse(agent, { event: 'introduce' }))
   }
 
-  /** Before an agent's first request, the log does not say how large its window is. */
-  async function unloggedLimits({ session, options }, signal) {
-    if (session.requestContext() || !options.model) return
-    const info = await ctx.llm.resolveModelInfo(options.provider, options.model, signal)
-    return { window: info.context?.contextWindow, output: options.maxTokens ?? info.defaultMaxTokens }
+  /** What is to ride on the next request: Python's answer or, if it gave none, what it last prepared. */
+  function additions(agent, done) {
+    return isWritable(agent.session) ? done?.add ?? stillOwed(agent.session, stateOf(agent).standing) : []
+  }
+
+  /** Python can hold DSH's automatic compaction off, and answer its /compact. */
+  function wrapEngine(engine) {
+    if (!engine?.compactNow || unwrappers.has(engine)) return
+    const { compactIfNeeded, compactNow } = engine
+    engine.compactIfNeeded = function (agent, trigger, signal) {
+      return trigger === 'pressure' && states.get(agent)?.hold ? Promise.resolve(null) : compactIfNeeded.call(this, agent, trigger, signal)
+    }
+    engine.compactNow = async function (agent, signal, sourceCommandId) {
+      const done = states.has(agent) && agent.status === 'idle' && await guarded(() => agent.runMaintenance(cancelled => {
+        const moment = { turn: null, signal: AbortSignal.any([signal, cancelled]), sourceCommandId, patience: { left: START_MS } }
+        return converse(agent, { event: 'compacting' }, moment)
+      }))
+      return done?.handled || done?.committed ? done.committed ?? null : compactNow.call(this, agent, signal, sourceCommandId)
+    }
+    unwrappers.set(engine, () => Object.assign(engine, { compactIfNeeded, compactNow }))
+  }
+
+  // The log learns a model's window only with the first request to it. The prompt's variables name it sooner.
+  ctx.on('system-prompt/assemble', async (_, context, next) => {
+    const assembled = await next()
+    if (states.has(context?.agent)) states.get(context.agent).route = assembled.variables
+    return assembled
+  }, { prepend: true })
+
+  async function unloggedLimits(agent, signal) {
+    const state = stateOf(agent)
+    const { provider, model } = state.route ?? agent.options
+    if (!model || state.requested === `${provider}/${model}`) return
+    state.requested = `${provider}/${model}`
+    const info = await ctx.llm.resolveModelInfo(provider, model, signal)
+    return { window: info.context?.contextWindow, output: agent.options.maxTokens ?? info.defaultMaxTokens }
   }
 
   async function serveWhenIdle(agent) {
@@ -403,6 +453,8 @@ export function apply(ctx, config) {
     clearTimeout(timer)
     child.started = undefined
     await introduce(agent)
+    // A fork takes over its parent's pins as soon as it has a log.
+    if (agent.session.header.isSeeded) setImmediate(() => guarded(() => states.has(agent) && converse(agent, { event: 'now' })))
   })
   // Listen last, so that other plugins have registered their tools and ours can step aside.
   let stopListening = ctx.on('agent/created', created)
@@ -424,7 +476,7 @@ export function apply(ctx, config) {
     const moment = { turn, signal, patience: { left: STEP_MS } }
     const incoming = { text: messages.flatMap(message => message.content.map(block => block.text ?? '')).join('\n') }
     let done = await guarded(async () => {
-      holdOffWhenTold(engineOf(agent))
+      wrapEngine(engineOf(agent))
       Object.assign(incoming, await guarded(() => unloggedLimits(agent, signal)))
       return converse(agent, { event: 'step', incoming }, moment)
     })
@@ -438,7 +490,8 @@ export function apply(ctx, config) {
     if (agent.session.surface.replaceGeneration !== generation) {
       done = await guarded(() => converse(agent, { event: 'compacted', incoming }, moment))
     }
-    return done?.add?.length ? { ...decision, messages: [...done.add.map(ourMessage), ...decision.messages] } : decision
+    const added = await guarded(() => additions(agent, done).map(ourMessage))
+    return added?.length ? { ...decision, messages: [...added, ...decision.messages] } : decision
   }, { prepend: true })
 
   // The last safe point of a turn. Under `headless` there is no idle time after it.
@@ -450,21 +503,37 @@ export function apply(ctx, config) {
   ctx.on('agent/request-error', async ({ agent, turn, signal, failure }, next) => {
     const moment = { turn, signal, patience: { left: STEP_MS } }
     const generation = agent.session.surface.replaceGeneration
-    const ours = await guarded(() => converse(agent, { event: 'error', code: failure.code }, moment))
-    const action = ours?.retry ? { kind: 'retry' } : await next()
+    const ours = failure.code === 'CONTEXT_WINDOW_EXCEEDED' && await guarded(() => converse(agent, { event: 'overflow' }, moment))
+    const action = ours?.handled ? { kind: 'retry' } : await next()
     if (action?.kind === 'retry' && agent.session.surface.replaceGeneration !== generation) {
-      await guarded(() => converse(agent, { event: 'retry' }, moment))
+      const done = await guarded(() => converse(agent, { event: 'retry' }, moment))
+      const primitives = new Primitives(ctx, agent, undefined, moment)
+      await guarded(() => additions(agent, done).forEach(message => primitives.append({ message })))
     }
     return action
   }, { prepend: true })
 
   ctx.effect(() => {
     let watcher
-    void guarded(() => {
+    const watchMail = () => {
+      watcher?.close()
       watcher = watch(folder, { persistent: false }, (_, file) => file?.endsWith('.queued') && guarded(checkMail))
       watcher.on('error', () => {})
-    })
-    const ping = setInterval(() => guarded(async () => await checkMail() && child.provedHealthy()), PING_MS).unref()
+    }
+    // The heartbeat shows that this DSH lives, and makes the mailbox again if someone has removed it.
+    const beat = async () => {
+      const status = join(folder, 'plugin.json')
+      if (!existsSync(status)) {
+        mkdirSync(folder, { recursive: true, mode: 0o700 })
+        publish.last = undefined
+        publish()
+        watchMail()
+      }
+      utimesSync(status, new Date(), new Date())
+      if (await checkMail()) child.provedHealthy()
+    }
+    void guarded(watchMail)
+    const ping = setInterval(() => guarded(beat), PING_MS).unref()
     for (const agent of ctx.agents.list()) stateOf(agent)
     void guarded(publish)
     return () => {

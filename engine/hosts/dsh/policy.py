@@ -26,11 +26,19 @@ class DshPolicy(Struct, frozen=True, rename="camel"):
         return trigger if self.auto and trigger > max(0, self.retain(window, output)) else None
 
 
-def reported(settings: Json, session: Session) -> Reported:
-    """From the settings that the plugin read off the running compaction engine."""
+def stock_policy(version: int | None) -> DshPolicy | None:
+    """None before format 4, when DSH compacted at a plain share of the window."""
+    return DshPolicy() if version is None or version >= 4 else None
+
+
+def reported(settings: Json, session: Session, window: int | None = None, output: int | None = None) -> Reported:
+    """From what the plugin read off the running compaction engine."""
     limits = session.limits_at(session.last_row)
-    if not limits.window or limits.window <= limits.output:
+    window, output = window or limits.window, limits.output if output is None else output
+    if not window or window <= output or "policy" not in settings:
         return Reported()
-    if trigger := convert(settings, DshPolicy).trigger(limits.window, limits.output):
+    policy = convert(settings["policy"], DshPolicy)
+    plain = share(window, policy.threshold_ratio) if policy.auto else None
+    if trigger := policy.trigger(window, output) if stock_policy(session.header.format) else plain:
         return Reported(None, trigger, "DSH's settings")
-    return Reported(None, limits.window - limits.output, "DSH's settings compact only on an overflow")
+    return Reported(None, window - output, "DSH's settings compact only on an overflow")

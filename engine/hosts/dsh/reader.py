@@ -8,12 +8,12 @@ from pathlib import Path
 from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.errors import BadInput
-from ...model.message import Block, Json, Message, as_text
+from ...model.message import Block, Json, Message, Order, as_text
 from ...model.session import Header
-from ...reading.locks import live_by_lock
-from ...reading.reader import Reader
-from . import layout, messages, rows, tokens, tools
-from .policy import DshPolicy
+from ...reading.reader import Reader, time_of
+from . import layout, messages, orders, rows, tokens, tools
+from .policy import stock_policy
+from .presence import live_logs
 from .translate import DshTranslator
 
 
@@ -44,7 +44,14 @@ class DshReader(Reader):
                 )
             identity, cwd, parent = (as_text(row.get(key)) for key in ("id", "cwd", "parentSession"))
             return Header(
-                self.name, identity, cwd, version, parent, subagent, bool(row.get("isSeeded") or row.get("seedLength"))
+                self.name,
+                identity,
+                cwd,
+                version,
+                parent,
+                subagent,
+                bool(row.get("isSeeded") or row.get("seedLength")),
+                time_of(row["createdAt"]),
             )
         if "seq" in row and "time" in row and "/" in as_text(row.get("type")):  # its header is damaged
             return Header(self.name, path.parent.name)
@@ -54,7 +61,10 @@ class DshReader(Reader):
         return str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(header.id)))
 
     def message(self, row: Json, part: int, path: Path) -> Message:
-        return messages.message(row)
+        return messages.message(row, part, path)
+
+    def order(self, message: Message, call: Block | None) -> Order:
+        return orders.order(message, call)
 
     def intent(self, call: Block) -> Intent:
         return tools.intent(call)
@@ -72,12 +82,9 @@ class DshReader(Reader):
         return tokens.text_tokens(text)
 
     def live(self, paths: Sequence[Path]) -> set[Path]:
-        """Format 0 comes from versions that took no lock."""
-        return live_by_lock(
-            {path: None if layout.format_of(path) == 0 else path.with_name(layout.LOCK) for path in paths}
-        )
+        """By its lock, or by the word of our plugin, which also reaches into a container."""
+        return live_logs(paths) if paths else set()
 
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
-        if header.format is not None and header.format < 4:
-            return window * 4 // 5
-        return DshPolicy().trigger(window, limits.output)
+        policy = stock_policy(header.format)
+        return policy.trigger(window, limits.output) if policy else window * 4 // 5

@@ -1,10 +1,13 @@
-"""Changing a session that DSH does not have open. Only a clean, finished format-4 log is ever written to."""
+"""Changing a session that DSH does not have open. Only a clean, finished log is ever written to."""
 
 import sys
+from contextlib import suppress
 
+from ...control.carried import Carried
 from ...control.controller import WindowController
 from ...control.open_session import OpenSession
 from ...control.request import Request
+from ...control.room import Room
 from ...model.abilities import Abilities
 from ...model.errors import Refused
 from ...reading.log import Log
@@ -33,8 +36,8 @@ def _obstacle(log: Log, needs: Abilities) -> str:
     if session.problems or session.header.format is None:
         first = session.problems[0] if session.problems else "its header is missing"
         return f"the log is damaged ({first}), so it is only read. Start a new session with the handoff preview's text"
-    if session.header.format != layout.NEWEST_FORMAT:
-        return f"the log is in format {session.header.format}. Resume it once in a current DSH, which migrates it"
+    if session.header.format not in layout.WRITABLE_FORMATS:
+        return layout.why_not_writable(session.header.format)
     if log.unfinished or not _ends_a_line(log):
         return f"the log's last write is torn. {_REPAIR}"
     if session.working or unfinished:
@@ -58,6 +61,10 @@ def carry_out(opened: OpenSession, request: Request) -> None:
     try:
         with owning(opened.log.path), opened.lock:
             check(opened.refresh(relocate=False), request.needs)
-            WindowController(opened, FilePort(opened)).carry_out(request)
+            WindowController(opened, port := FilePort(opened)).carry_out(request)
+            # Shown now, the memos are in the first request after a resume, however long the plugin takes to start.
+            if opened.log.session.steps.rows and (addition := Carried(Room(opened)).due()):
+                with suppress(Refused):  # the request itself is done, and the plugin adds what is missing
+                    port.add(addition)
     except OSError as error:
         raise Refused(f"{error.filename}: {error.strerror}; the log is as it was") from None

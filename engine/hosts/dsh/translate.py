@@ -13,14 +13,19 @@ from ...model.record import VERSION, Cause, Record
 from ...model.steps import Usage
 from ...model.table import Fate, Kind
 from ...reading.reader import Translator, label_of
+from .events import HOLDING, PUT_BACK, RELAYED, REWIND, SKILL
+from .orders import ASKING
 from .originals import Sign
-from .rows import APPEND, LATEST, RESET_TOOLS, Attempt, Called, Claim, End, Route, Shown, Start, Stored
+from .rows import APPEND, RESET_TOOLS, Attempt, Called, Claim, End, Ended, Nested, Route, Shown, Start, Stored
 from .tools import EDITING
 
 _FOREIGN_NOTES = 8
+_PLAIN = (int, Usage)
 
 
 class DshTranslator(Translator):
+    """Keeps DSH's own meter, and follows its transactions."""
+
     figure: int | None = None
     """DSH's meter, before it is clamped at zero."""
     open: int | None = None
@@ -30,10 +35,13 @@ class DshTranslator(Translator):
     """Why the next compaction happens, where the rows before it say."""
     writes: dict[str, int] = msgspec.field(default_factory=dict[str, int])
     """Calls of the original plugins' note tools that still await their results."""
+    questions: set[str] = msgspec.field(default_factory=set[str])
+    """This turn's calls that ask the user."""
+    has_todos: bool = False
 
     def feed_all(self, fold: Fold, first_row: int, facts: Sequence[Any]) -> None:
         """Plain appends are nearly all of the facts, so they go in by the run."""
-        others = [at for at, fact in enumerate(facts) if fact is not None and type(fact) is not int]
+        others = [at for at, fact in enumerate(facts) if fact is not None and type(fact) not in _PLAIN]
         done = 0
         for at in [*others, len(facts)]:
             self._append(fold, first_row + done, facts[done:at])
@@ -44,17 +52,23 @@ class DshTranslator(Translator):
         match fact:
             case str():
                 self._mark(fold, row, fact)
+            case Ended(state):
+                fold.turn(row, state)
+                if state == "failed":
+                    fold.unsent(row)
             case Shown():
                 self._shown(fold, row, fact)
-            case Attempt(prompt, overflow):
-                if prompt is not None:
-                    self.figure = prompt
-                    fold.step(row, Usage(prompt), prompt)
+            case Attempt(usage, overflow):
+                if usage is not None:
+                    self.figure = usage.prompt
+                    fold.step(row, usage, usage.prompt)
                 self.cause = Cause("summary", "overflow") if overflow else None
             case Start():
                 self._start(fold, row, fact)
             case Claim():
                 self.claim = (row, fact)
+                if fact.usage:
+                    fold.summary_step(row, fact.usage)
             case End():
                 self._end(fold, row, fact)
             case Route(changed):
@@ -65,52 +79,74 @@ class DshTranslator(Translator):
                     self.cause = record.cause or self.cause
                 if revision:
                     self._foreign_notebook(fold, row, revision)
-            case Called(tool, call_id, writes):
-                if tool in RESET_TOOLS:
-                    self.cause = Cause("summary", "model")
-                elif tool in EDITING:
-                    fold.edited(row)
-                elif writes:
-                    self.writes[call_id] = row
+            case Called():
+                self._called(fold, row, fact)
+            case Nested(edits, holds_order):
+                fold.unsent(row - 1)
+                fold.unsent(row)
+                if edits:
+                    fold.edited(row - 1)
+                if holds_order:
+                    fold.order(row)
             case _:
                 raise TypeError(fact)
 
-    def _append(self, fold: Fold, first_row: int, facts: Sequence[int | None]) -> None:
+    def _append(self, fold: Fold, first_row: int, facts: Sequence[int | Usage | None]) -> None:
         tokens, figure = fold.session.table.tokens, self.figure
         rows: list[int] = []
         used: list[int] = []
         replies: list[int] = []
-        prompts: list[Usage] = []
-        for row, prompt in enumerate(facts, first_row):
-            if prompt is None:
+        usages: list[Usage] = []
+        for row, usage in enumerate(facts, first_row):
+            if usage is None:
                 continue
             rows.append(row)
-            if prompt != APPEND:
-                figure, self.cause = prompt, None
+            if type(usage) is Usage:
+                figure, self.cause = usage.prompt, None
                 replies.append(row)
-                prompts.append(Usage(prompt))
+                usages.append(usage)
             if figure is not None:
                 figure += tokens[row]
                 used.append(figure if figure > 0 else 0)
         self.figure = figure
         if rows:
             fold.append(*rows)
-            fold.meter(rows[len(rows) - len(used) :], used, replies, prompts)
+            fold.meter(rows[len(rows) - len(used) :], used, replies, usages)
+            if fold.session.turn.state == "waiting":
+                fold.turn(rows[0], "working")
+
+    def _called(self, fold: Fold, row: int, called: Called) -> None:
+        session = fold.session
+        if called.tool in RESET_TOOLS:
+            self.cause = Cause("summary", "model")
+        elif called.tool in ASKING:
+            self.questions.add(called.call_id)
+            fold.turn(row, "waiting")
+        elif called.tool in EDITING:
+            replies = (item for item in reversed(session.surface) if session.table.kind[item] == Kind.ASSISTANT)
+            fold.edited(next(replies, row))
+        elif called.writes:
+            self.writes[called.call_id] = row
 
     def _mark(self, fold: Fold, row: int, event: str) -> None:
         session = fold.session
-        if event in LATEST:
-            fold.holds(row, LATEST[event])
+        if event in HOLDING:
+            fold.holds(row, HOLDING[event])
+            self.has_todos |= HOLDING[event] == "todos"
         elif event in ("forked", "resumed"):
             if event == "forked":
                 fold.fork(row)
             if self.open is not None and session.anchors[self.open].status == "open":
-                session.anchors[self.open].error = "DSH stopped before it finished"
+                fold.describe(self.open, error="DSH stopped before it finished")
             self.open = None
-            fold.turn(row, "finished")
+            if session.working:
+                fold.turn(row, "interrupted")
         else:
-            fold.turn(row, "working" if event == "turn/start" else "finished")
-            self.writes.clear()
+            fold.turn(row, "waiting" if event == "approval/asked" else "working")
+        if event == "turn/start":
+            if self.has_todos:  # DSH's own list empties at each turn
+                fold.holds(row, "todos")
+            self.writes, self.questions, self.has_todos = {}, set(), False
 
     def _record(self, fold: Fold, row: int, raw: object) -> Record | None:
         if raw is None:
@@ -143,84 +179,95 @@ class DshTranslator(Translator):
         if shown.replaces:
             self._replace(fold, row, shown, Sign() if record else sign, record)
         else:
+            header = fold.session.header
+            if shown.origin in RELAYED and header.parent and shown.party in (header.parent, ""):
+                fold.recast(row, Kind.DELEGATOR)
             self._append(fold, row, [APPEND])
+            if shown.origin == SKILL or (shown.origin == "answer" and shown.party in self.questions):
+                fold.order(row)
+            elif shown.origin in PUT_BACK:
+                fold.holds(row, "context")
         if record:
             fold.record(row, record)
         elif shown.foreign:
             self._foreign(fold, row, sign)
 
-    def _stretch(self, fold: Fold, row: int, shown: Shown) -> tuple[int, int]:
+    def _covered(self, fold: Fold, row: int, shown: Shown) -> tuple[int, int]:
         """The surface positions that a replacement covers."""
         assert shown.replaces
-        session, seqs = fold.session, fold.session.seqs(fold.session.surface)
-        first, last = shown.replaces
-        if first in seqs and last in seqs and seqs.index(first) <= seqs.index(last):
-            return seqs.index(first), len(seqs) - seqs[::-1].index(last)
+        session, (first, last) = fold.session, shown.replaces
+        starts, ends = session.positions(first), session.positions(last)
+        if starts and ends and starts[0] <= ends[0]:
+            return starts[0], ends[-1] + 1
         fold.problem_at(row, f"replaces seqs {first} to {last}, which are not both on the surface")
-        sources = set(shown.sources)
+        sources, seqs = set(shown.sources), session.seqs(session.surface)
         known = [at for at, seq in enumerate(seqs) if seq in sources]
         if not known:
             return len(seqs), len(seqs)
         # If the checkpoint that it starts from was lost, all that one had replaced goes too.
         head = int(session.table.kind[session.surface[0]] == Kind.SYSTEM)
-        lost_checkpoint = first not in seqs and session.table.kind[row] == Kind.SUMMARY and first > seqs[known[0]]
+        lost_checkpoint = not starts and session.table.kind[row] == Kind.SUMMARY and first > seqs[known[0]]
         return head if lost_checkpoint else known[0], known[-1] + 1
 
     def _replace(self, fold: Fold, row: int, shown: Shown, sign: Sign, record: Record | None) -> None:
         session = fold.session
-        start, stop = self._stretch(fold, row, shown)
+        start, stop = self._covered(fold, row, shown)
         claim = self.claim[1] if self.claim and self.claim[0] == row - 1 else None
         if claim and self.figure is not None:
-            self.figure += session.table.tokens[row] - claim.shadowedTokenCount
+            self.figure += session.table.tokens[row] - claim.tokens
         used, kind = None if self.figure is None else max(0, self.figure), session.table.kind[row]
-        if kind == Kind.RESULT and stop == start + 1:
+        if kind == Kind.SUMMARY:
+            items = [*session.surface[:start], row, *session.surface[stop:]]
+            self._reset(fold, row, shown.id, items, used, sign, record)
+        elif kind == Kind.RESULT and stop == start + 1:
             fold.prune(row, session.surface[start], row, used)
-            session.anchors[-1].tokens = claim.shadowedTokenCount if claim else session.anchors[-1].tokens
-            return None
-        if kind != Kind.SUMMARY:
-            return fold.splice(row, start, stop - start, [row])
-        index = self.open
+            if claim:
+                fold.describe(-1, tokens=claim.tokens)
+        else:
+            (fold.abandon if shown.origin == REWIND and start < stop else fold.splice)(row, start, stop - start, [row])
+            if claim:
+                fold.reading(row, used)
+
+    def _reset(
+        self, fold: Fold, row: int, name: str, items: list[int], used: int | None, sign: Sign, record: Record | None
+    ) -> None:
+        session, index = fold.session, self.open
         if index is None or session.anchors[index].status != "open":
-            stable = shown.id or str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session.header.id}:{len(session.windows)}"))
+            stable = name or str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session.header.id}:{len(session.windows)}"))
             index = fold.open_anchor(row, label_of(stable), self.cause.trigger if self.cause else "auto", "handoff")
-        anchor = session.anchors[index]
-        items = [*session.surface[:start], row, *session.surface[stop:]]
         fold.reset(row, index, items, used, carries_task=sign.carries_task)
-        if self.claim and self.claim[0] >= anchor.start - 1:
+        if self.claim and self.claim[0] >= session.anchors[index].start - 1:
             summary = self.claim[1]
-            anchor.tokens = summary.shadowedTokenCount
-            anchor.model = "" if record and not summary.llmStreamCall else label_of(summary.model)
+            fold.describe(index, tokens=summary.tokens, model="" if record and not summary.called else summary.model)
             # A summary that a model wrote can quote the notebook plugin's marker.
-            if sign.kind == "notebook" and summary.llmStreamCall:
+            if sign.kind == "notebook" and summary.called:
                 sign = Sign()
-        anchor.kind = sign.kind or anchor.kind
+        if sign.kind:
+            fold.describe(index, kind=sign.kind)
         if record and record.cause:
             fold.describe(index, **asdict(record.cause))
-        if sign.kind == "index" and anchor.number:
-            session.memory.entries[anchor.number] = row
+        if sign.kind == "index":
+            fold.index_entry(row, len(session.windows) - 1)
 
     def _foreign(self, fold: Fold, row: int, sign: Sign) -> None:
-        session, window = fold.session, fold.session.windows[-1]
+        session = fold.session
         if sign.previous_id and len(session.windows) > 1 and not session.windows[-2].announced:
-            session.windows[-2].id = sign.previous_id
-        if sign.window_id and not window.announced:
+            fold.describe_window(-2, id=sign.previous_id)
+        if sign.window_id and not session.windows[-1].announced:
             # After a host compaction the plugin goes on naming its old window.
             if all(earlier.id != sign.window_id for earlier in session.windows[-2:-1]):
-                window.id = sign.window_id
-            window.announced = True
-        window.reminded |= sign.reminder
+                fold.describe_window(-1, id=sign.window_id)
+            fold.describe_window(-1, announced=True)
+        if sign.reminder:
+            fold.describe_window(-1, reminded=True)
         if sign.confirms:
             call = self.writes.pop(sign.confirms, None)
             if call is not None and sign.revision:
                 self._foreign_notebook(fold, call, sign.revision)
             elif call is not None:
                 fold.remember(Memo(f"noted-{session.name(call)}", "note", "model", call))
-                fold.remember(
-                    Removal(
-                        row,
-                        [memo.key for memo in session.memory.held if memo.key.startswith("noted-")][:-_FOREIGN_NOTES],
-                    )
-                )
+                noted = [memo.key for memo in session.memory.held if memo.key.startswith("noted-")]
+                fold.remember(Removal(row, noted[:-_FOREIGN_NOTES]))
         elif sign.revision:
             self._foreign_notebook(fold, row, sign.revision)
 

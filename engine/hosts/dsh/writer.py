@@ -1,9 +1,9 @@
-"""Writing format-4 rows, for a log that we hold the lock of."""
+"""Writing rows of formats 3 and 4, for a log that we hold the lock of."""
 
 import json
 import os
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,12 +11,14 @@ import msgspec
 from zstandard import ZstdCompressor
 
 from ...control.open_session import OpenSession
+from ...control.port import Addition, Checkpoint
 from ...control.request import new_id
 from ...model.errors import Refused
 from ...model.message import Json
 from ...model.record import KEY, Record
 from ...model.text import utf8
 from .layout import LOCK
+from .transaction import TransactionPort
 
 NEEDS_MODEL = "it needs a model call, and DSH is not running this session. Resume it in DSH, or use a handoff"
 
@@ -66,10 +68,8 @@ def _ours(text: str, record: Record) -> Json:
     return user_message(text, {"kind": "plugin:ctxtop", "form": "notice", "summary": "ctxtop", **_stored(record)})
 
 
-class FilePort:
-    """The primitives on a file. A transaction is held back until it is whole."""
-
-    tool_names: Mapping[str, str] = {}
+class FilePort(TransactionPort):
+    """Appends to the file itself. A transaction is held back until it is whole."""
 
     def __init__(self, opened: OpenSession) -> None:
         self.opened = opened
@@ -77,7 +77,7 @@ class FilePort:
         self._held: list[Json] = []
         self.owner: Json = {}
 
-    def add(self, event: str, data: Json, **envelope: object) -> int:
+    def event(self, event: str, data: Json, **envelope: object) -> int:
         seq = self.opened.log.session.events + len(self._held)
         self._held.append({"type": event, "seq": seq, "time": time.time_ns() // 10**6, "data": data, **envelope})
         return seq
@@ -96,26 +96,29 @@ class FilePort:
             "shadowedTokenCount": tokens,
         }
 
-    def begin(self, anchor_id: str, record: Record) -> None:
-        self.owner = {"compactionId": anchor_id}
-        self.add("compaction/start", {**self.owner, "turn": self.turn, **_stored(record)})
+    def begin(self, window_id: str, record: Record) -> None:
+        self.owner = {"compactionId": window_id}
+        self.event("compaction/start", {**self.owner, "turn": self.turn, **_stored(record)})
 
     def called(self) -> Json:
         """What `compaction/summary` says of the model call behind it."""
         raise Refused(NEEDS_MODEL)
 
-    def commit(self, seqs: list[int], text: str, record: Record, provider: str, model: str) -> None:
-        route = {"provider": provider, "model": model} if provider else self.called()
-        summary = self.add(
+    def commit(self, seqs: list[int], checkpoint: Checkpoint) -> None:
+        text, record, labels = checkpoint
+        route = {"provider": labels[0], "model": labels[1]} if labels else self.called()
+        old = self.opened.log.header.format == 3
+        source = {"kind": "plugin", "plugin": "compact"} if old else {"kind": "compact-checkpoint"}
+        summary = self.event(
             "compaction/summary", {**self.owner, "summary": text_content(text), **self._claim(seqs), **route}
         )
-        self.add(
+        self.event(
             "user/message",
-            user_message(text, {"kind": "compact-checkpoint", **self.owner, **_stored(record)}),
+            user_message(text, {**source, **self.owner, **_stored(record)}),
             surfaceOp={"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]},
             sourceEventSeqs=[summary - 1, summary, *seqs],
         )
-        self.add("compaction/end", {**self.owner, "turn": self.turn})
+        self.event("compaction/end", {**self.owner, "turn": self.turn})
         self.flush()
 
     def abort(self, error: str) -> None:
@@ -127,21 +130,13 @@ class FilePort:
     def summarise(self, seqs: list[int]) -> str:
         raise Refused(NEEDS_MODEL)
 
-    def can_compact(self, usual: bool) -> bool:
-        return False
-
-    def compact(self, seqs: list[int]) -> None:
-        raise Refused(NEEDS_MODEL)
-
-    def shorten(self, seq: int, text: str) -> None:
-        raise Refused("only a running DSH can shorten a result")
-
-    def append(self, text: str, record: Record) -> None:
-        self.add("user/message", _ours(text, record), surfaceOp="append")
+    def add(self, addition: Addition) -> None:
+        message = _ours(addition.text, addition.record)
+        self.event("user/message", message | {"content": [*message["content"], *addition.media]}, surfaceOp="append")
         self.flush()
 
     def store(self, record: Record) -> None:
         place = {"target": "next-step", "start": 0}
-        self.add("agent/inbox/spliced", {**place, "inserted": [_ours("ctxtop record", record)]})
-        self.add("agent/inbox/spliced", {**place, "removedCount": 1, "inserted": [], "outcome": "canceled"})
+        self.event("agent/inbox/spliced", {**place, "inserted": [_ours("ctxtop record", record)]})
+        self.event("agent/inbox/spliced", {**place, "removedCount": 1, "inserted": [], "outcome": "canceled"})
         self.flush()

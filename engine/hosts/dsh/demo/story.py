@@ -30,6 +30,8 @@ _FOLLOW_UPS = (
 
 
 class Step(NamedTuple):
+    """One reply, and the result of its call."""
+
     thought: str
     say: str
     tool: str = ""
@@ -38,6 +40,8 @@ class Step(NamedTuple):
 
 
 class Turn(NamedTuple):
+    """A prompt and the steps that answer it."""
+
     request: str
     steps: list[Step]
 
