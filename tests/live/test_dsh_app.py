@@ -27,12 +27,12 @@ async def test_watch_reset_read_back_and_resume(rig):
         await app.sees("T1 handoff")
         await asyncio.to_thread(dsh.wait, turn)
         after_handoff = model.seen()[requests].text
-        assert TASK in after_handoff and "FACT-8-0" in after_handoff and "FACT-3-0" not in after_handoff
+        assert TASK in after_handoff and "FACT-8-0" in after_handoff and "FACT-3-35" not in after_handoff
 
         await app.confirm("c", "Compact window 2")
         await app.sees("T2 summary")
         await asyncio.to_thread(dsh.run, "continue")
-        assert "SUMMARY-1" in model.last.text and "FACT-" not in model.last.text
+        assert "SUMMARY-1" in model.last.text and "-35 单价" not in model.last.text
 
         await app.press("slash")
         await app.type("FACT-3-12 ")

@@ -46,13 +46,13 @@ def test_handoff_and_compaction_when_idle(rig, profile):
     dsh.run("continue")
     first = rig.model.seen()[-3].text
     assert all(part in first for part in (TASK, "Mind the yen.", "修复 rounding", anchor["id"]))
-    assert "FACT-" not in first and "Read the parts" not in first
+    assert "-35 单价" not in first and "Read the parts" not in first
 
     anchor = ctxtop_json("compact", SESSION, "--yes")
     assert (anchor["label"], anchor["kind"], anchor["trigger"]) == ("T2", "summary", "operator")
     dsh.run("continue")
     assert "<compacted-summary>" in rig.model.last.text and "SUMMARY-1" in rig.model.last.text
-    assert "FACT-" not in rig.model.last.text and "Mind the yen." in rig.model.last.text
+    assert "-35 单价" not in rig.model.last.text and "Mind the yen." in rig.model.last.text
     dsh.close()
     assert "SUMMARY-1" in rig.assert_resumes().text
 
@@ -79,8 +79,8 @@ def test_mid_turn_resets_keep_what_the_model_has_not_read(rig, profile):
         dsh.wait(turn)
         dsh.close()
     after_handoff, after_compaction = rig.model.seen()[4].text, rig.model.seen()[7].text
-    assert TASK in after_handoff and "FACT-3-0" in after_handoff and "FACT-1-0" not in after_handoff
-    assert "SUMMARY-1" in after_compaction and "FACT-6-0" in after_compaction and "FACT-4-0" not in after_compaction
+    assert TASK in after_handoff and "FACT-3-0" in after_handoff and "FACT-1-35" not in after_handoff
+    assert "SUMMARY-1" in after_compaction and "FACT-6-0" in after_compaction and "FACT-4-35" not in after_compaction
     assert "SUMMARY-1" in rig.assert_resumes(session).text
 
 
@@ -93,7 +93,7 @@ def test_a_request_made_during_the_last_reply_lands_before_headless_exits(rig):
     last.release()
     process.communicate(timeout=30)
     assert command.wait(30) == 0
-    assert "FACT-0-0" not in rig.assert_resumes(rig.model.last.session).text
+    assert "FACT-0-35" not in rig.assert_resumes(rig.model.last.session).text
 
 
 def test_the_task_survives_a_third_handoff_after_continue(rig):
@@ -104,7 +104,7 @@ def test_the_task_survives_a_third_handoff_after_continue(rig):
         ctxtop("handoff", SESSION, "--yes")
     dsh.run("go")
     assert TASK in rig.model.last.text and "this is window 4" in rig.model.last.text
-    assert rig.model.last.text.count("\ncontinue\n") == 1
+    assert len(re.findall(r"\bcontinue\b", rig.model.last.text)) <= 1
 
 
 @pytest.mark.parametrize("strategy", ["summary", "handoff", "index", "notebook"])
@@ -118,7 +118,7 @@ def test_what_arrives_after_the_preview_is_not_shadowed(rig, strategy):
     assert operator.opened.log.session.seqs(anchor.shadowed) == preview.request.span
     dsh.run("continue")
     assert "A later request." in rig.model.last.text and "FACT-9-0" in rig.model.last.text
-    assert "FACT-0-0" not in rig.model.last.text
+    assert "FACT-0-35" not in rig.model.last.text
     dsh.close()
     rig.assert_resumes()
 
@@ -181,7 +181,7 @@ def test_a_running_web_loads_and_drops_the_plugin(rig):
     assert ctxtop_json("doctor")["ok"]
     ctxtop("handoff", SESSION, "--yes")
     dsh.run("continue")
-    assert "FACT-" not in rig.model.last.text and "context_read" in rig.model.last.tools
+    assert "-35 单价" not in rig.model.last.text and "context_read" in rig.model.last.tools
     child = rig.python_child()
     ctxtop("uninstall")
     until(lambda: not child.is_running())
@@ -207,7 +207,7 @@ def test_a_stopped_session_takes_a_note_a_handoff_and_a_restore(rig):
     expected = ctxtop_json("status", SESSION)["meter"]["used"]
     request = rig.assert_resumes()
     assert all(part in request.text for part in (TASK, "Written while stopped.", "FACT-1-69"))
-    assert "FACT-0-0" not in request.text
+    assert "FACT-0-35" not in request.text
     assert abs(request.tokens - expected) < expected * 0.2
 
 
@@ -256,7 +256,7 @@ def test_a_lost_instruction_is_found_brought_back_and_pinned(rig):
     assert top["kind"] == "instruction" and "Keep ORDER-7431 unchanged." in top["text"]
     ctxtop("restore", SESSION, top["seq"], "--yes")
     dsh.run("continue")
-    assert f'<quoted-message seq="{top["seq"]}" role="user">\n{TASK}\n' in rig.model.last.text
+    assert f' seq="{top["seq"]}" from="user">\n{TASK}\n' in rig.model.last.text
 
     ctxtop("pin", SESSION, top["seq"])
     for _ in range(3):

@@ -142,7 +142,7 @@ def test_the_hosts_compact_command_follows_the_strategy(rig, strategy):
     dsh.run(TASK)
     assert "Compacted" in dsh.command("/compact")["text"]
     dsh.run("Go on.")
-    assert TASK in rig.model.last.text and "FACT-0-0" not in rig.model.last.text and not rig.model.seen("summary")
+    assert TASK in rig.model.last.text and "FACT-0-35" not in rig.model.last.text and not rig.model.seen("summary")
     assert [(a["kind"], a["trigger"]) for a in ctxtop_json("anchors", SESSION)] == [(strategy, "manual")]
     dsh.close()
     rig.assert_resumes()

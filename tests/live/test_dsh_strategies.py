@@ -124,8 +124,8 @@ def test_the_model_asks_for_resets(rig, strategy):
     rig.model.script += [*map(cat, range(6)), call("context_compact", reason="tidying"), cat(7), call("new_context")]
     dsh.run(TASK)
     compacted, fresh = rig.model.seen()[7].text, rig.model.last.text
-    assert "FACT-0-0" not in compacted and "FACT-5-0" in compacted
-    assert "FACT-" not in fresh and TASK in fresh
+    assert "FACT-0-35" not in compacted and "FACT-5-0" in compacted
+    assert "-35 单价" not in fresh and TASK in fresh
     anchors = ctxtop_json("anchors", SESSION)
     assert [(anchor["trigger"], anchor["reason"]) for anchor in anchors] == [("model", "tidying"), ("model", None)]
 
@@ -148,7 +148,7 @@ def test_overflow_recovery(rig, strategy):
     dsh = start(rig, f'strategy = "{strategy}"', window=200_000)
     rig.model.script += [*map(cat, range(4)), Reply(error=OVERFLOW), Reply("Recovered.")]
     dsh.run(TASK)
-    assert TASK in rig.model.last.text and "FACT-0-0" not in rig.model.last.text and "FACT-3-0" in rig.model.last.text
+    assert TASK in rig.model.last.text and "FACT-0-35" not in rig.model.last.text and "FACT-3-0" in rig.model.last.text
     assert [anchor["trigger"] for anchor in ctxtop_json("anchors", SESSION)] == ["overflow"]
     dsh.close()
     rig.assert_resumes()

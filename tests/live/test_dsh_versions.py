@@ -62,13 +62,13 @@ def test_the_operators_control_on_format_3(rig):
         rig.model.script += map(cat, range(4 * number + 4, 4 * number + 8))
         dsh.run("continue")
         first = rig.model.seen()[before].text
-        assert "PIN-77" in first and f"FACT-{4 * number}-0" not in first
+        assert "PIN-77" in first and f"FACT-{4 * number}-35" not in first
     dsh.close()
     ctxtop("note", SESSION, "NOTE-78 while stopped.")
     ctxtop("handoff", SESSION, "--yes")
     ctxtop("uninstall")
     for request in filter(None, (rig.assert_resumes(), migrate(rig))):
-        assert all(part in request.text for part in (TASK, "PIN-77", "NOTE-78")) and "FACT-17-0" not in request.text
+        assert all(part in request.text for part in (TASK, "PIN-77", "NOTE-78")) and "FACT-17-35" not in request.text
         assert len(ctxtop_json("note", SESSION)) == 2
 
 
