@@ -3,7 +3,7 @@
 python benchmarks/strategies.py [--sessions 3]
 
 The agent's actions and every text that a model would write are scripted stand-ins. So this measures what each
-mechanism carries, costs and can reach, and not how well a real model summarises or takes notes.
+mechanism costs and can reach, and not how well a real model summarises or takes notes.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from ctxtop.engine.control.recall_tools import History, Read, Recall
 from ctxtop.engine.meter.tokenizer import tokenizer
 from ctxtop.engine.model.config import Config
 from ctxtop.engine.recall.prose import normal
-from support.common import configure, texts
+from support.common import configure
 from support.dsh import Rig
 from support.model import Reply, call
 
@@ -90,30 +90,25 @@ def score(log, model, facts):
     rows = {label: next(row for row in session.messages if label in log.message(row).text) for label in facts}
     hidden = {label: value for label, value in facts.items() if session.state(rows[label]) != "visible"}
 
-    def share(holds, among=hidden):
-        return mean(value in normal(holds(label)) for label, value in among.items())
+    def share(holds):
+        return mean(value in normal(holds(label)) for label, value in hidden.items())
 
     def read(seq):
         return Recall(log, Config(), 48_000).read(Read(seqs=[seq]))
 
-    surface, checkpoint = " ".join(texts(log)), " ".join(texts(log, anchors[-1].checkpoints))
     after_resets = [later for earlier, later in pairwise(model.seen()) if later.tokens < earlier.tokens - 5000]
     extra = [request for request in model.requests if request.kind in ("summary", "index")]
     note_steps = sum("notes" in c.tool for row in session.messages for c in log.message(row).calls)
     return {
         "boundaries a session": len(anchors),
         "task in the request after a boundary": mean(TASK in request.text for request in after_resets),
-        "hidden facts in the last checkpoint": share(lambda _: checkpoint),
-        "all facts on the final surface": share(lambda _: surface, facts),
         "hidden facts read by known seq": share(lambda label: read(session.table.seq[rows[label]])),
         "hidden facts found by one search": share(lambda label: recall.history(History(query=label))),
         "tokens of a search result": mean(tokenizer.count(recall.history(History(query=label))) for label in hidden),
-        "tokens of a checkpoint": mean(log.message(anchor.checkpoints[0]).tokens() for anchor in anchors),
         "tokens of the request after a boundary": mean(request.tokens for request in after_resets),
         "model calls at a boundary": len(extra) / len(anchors),
         "tokens sent in those calls": sum(request.tokens for request in extra) / len(anchors),
         "note-taking steps a window": note_steps / len(anchors),
-        "control: hidden facts without the log (surface only)": share(lambda _: surface),
         "control: hidden facts read at a wrong seq": share(lambda label: read(session.table.seq[rows[label]] - 1)),
     }
 
