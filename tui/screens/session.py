@@ -88,7 +88,8 @@ class SessionScreen(BaseScreen[None]):
     def on_mount(self) -> None:
         self.headline.show(lambda _: [[(" ctxtop  ", "accent bold"), (str(self.path), "muted")]])
         self.context.show_progress(0)
-        self.call_after_refresh(self._start)  # reading the log would delay the first frame
+        # Reading the log would delay the first frame, which is drawn only once the app takes messages.
+        self.host_app.call_later(self.call_after_refresh, self._start)
 
     def _start(self) -> None:
         self.on_reader_resized()
