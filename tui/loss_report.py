@@ -37,7 +37,12 @@ def open_report(
         report = lost_by(log, anchor, _LOSSES_SHOWN)
         title = f"{report.verdict.capitalize()} · {len(report.losses)}{'+' * report.more}"
         return AnchorLosses(
-            anchor.label or "the prune", title, report.at_risk, report.checkpoint, sifting_of(log, report)
+            log.session.anchors.index(anchor),
+            anchor.label or "the prune",
+            title,
+            report.at_risk,
+            report.checkpoint,
+            sifting_of(log, report),
         )
 
     def show(lost: AnchorLosses) -> None:
@@ -48,7 +53,7 @@ def open_report(
         actions = LossActions(
             requests.pin_lines if requests.offers("pin") else None,
             requests.bring_back_lines if requests.offers("bring_back") else None,
-            None,
+            partial(requests.brief, lost.anchor) if requests.offers("bring_back") else None,
         )
         screen.open_dialog(Lost(lost, actions), go_to_source)
 

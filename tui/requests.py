@@ -1,7 +1,7 @@
 """The operator's requests: previewing each, asking, and sending it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -204,22 +204,17 @@ class RequestController:
     def bring_back_lines(self, lines: "list[LossLine]", done: Done) -> None:
         self.bring_back([line.row for line in lines], done)
 
-    def pin(self, items: list[int] | list[str], done: Done) -> None:
-        """Whole messages by their rows, or texts."""
-
-        def prepare(operator: "Operator") -> "Request":
-            item = items[0]
-            return (
-                operator.pin_text(item)
-                if isinstance(item, str)
-                else operator.pin(operator.opened.log.session.name(item))
-            )
-
+    def pin(self, items: Sequence[int | tuple[int, str]], done: Done) -> None:
+        """Whole messages by their rows, or a part of each."""
         if items:
-            self._with_operator(prepare, partial(self._send, done=done))
+            self._ask(lambda operator: operator.preview_pins(items), done)
 
     def pin_lines(self, lines: "list[LossLine]", done: Done) -> None:
-        self.pin([line.text for line in lines], done)
+        self.pin([(line.row, line.text) for line in lines], done)
+
+    def brief(self, anchor: int) -> None:
+        """Tell the model what the summary of the anchor with this index left out."""
+        self._ask(lambda operator: operator.brief(operator.opened.log.session.anchors[anchor]))
 
     # Notes
 

@@ -295,7 +295,7 @@ async def test_every_control_key_works_in_the_demo(demo):
         await app.sees("History · hidden by T1")
         await app.press("l")
         await app.sees("Keep ORDER-7431 unchanged")
-        await app.press("p")
+        await app.confirm("p", "Pin 1 item")
         await app.is_told("The pin is in the log")
         await app.confirm("b", "Bring back 1 message")
         await app.is_told("The restore is in the log")

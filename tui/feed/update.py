@@ -67,6 +67,7 @@ class UpdateBuilder:
         self._last: Update | None = None
         self._moment: object = None
         self._anchor_count = 0
+        self._late: list[Notice] = []
         self._closed: tuple[object, list[WindowView]] = (None, [])
         self._columns: tuple[object, list[Bar | str]] = (None, [])
 
@@ -80,7 +81,7 @@ class UpdateBuilder:
         self, view: View, conditions: Conditions, search: RunningSearch | None, notices: list[Notice]
     ) -> Update | None:
         """None if it would be the same as the last."""
-        last = self._last
+        last, late, self._late = self._last, self._late, []
         if view.edition != self.edition:
             view = replace(view, edition=self.edition, scope=Scope(), follow=True, row=None)
         snapshot = self._snapshot(view.scope.at, conditions)
@@ -104,7 +105,7 @@ class UpdateBuilder:
             searching=bool(search and search.running),
             article=self._articles.build(row, view),
             problems=self._problems(snapshot, conditions),
-            notices=[*notices, *self._announcer.news()],
+            notices=[*notices, *late, *self._announcer.news()],
         )
         return None if self._last == last else self._last
 
@@ -112,8 +113,9 @@ class UpdateBuilder:
         """Do a little of what the last update left for later. True if another one is due."""
         if self._last is None or self.opened.log is not self.log:
             return False
+        self._late += filter(None, [self._announcer.dropped_orders()])
         coloured = self._articles.colour(interrupted)
-        return self._count_tokens(self._last, interrupted) or coloured or self._history.unfinished
+        return self._count_tokens(self._last, interrupted) or coloured or self._history.unfinished or bool(self._late)
 
     def _count_tokens(self, last: Update, interrupted: Callable[[], bool]) -> bool:
         """Those of the lines on screen, then of a slice of the surface."""

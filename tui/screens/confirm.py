@@ -96,7 +96,11 @@ class Confirm(LossDialog[Confirmed]):
         if self._typing:
             return [("ctrl+s", verb), ("tab", "next"), ("esc", "stop typing")]
         keys = [("y", verb), *[("e", "edit")] * bool(self._editor)]
-        keys += self.list_keys() if self.losses.has_focus else [("p", "pin a line")] * bool(self._tools.pin)
+        keys += (
+            self.list_keys()
+            if self.losses.has_focus
+            else [("p", "pin a line")] * bool(self._tools.pin and self.losses.count)
+        )
         return [*keys, *[("s", "other strategy")] * bool(self._tools.other_strategy), ("esc", "cancel")]
 
     @property
@@ -123,6 +127,7 @@ class Confirm(LossDialog[Confirmed]):
                 self.losses.sifting.lines = found.sifting.lines
                 self.losses.sifting.pinned |= found.sifting.pinned
                 self.losses.list_lines(found.title)
+                self.show_keys()
                 if self._editor:
                     set_titles(self._editor, f"Checkpoint · ≈{short(found.tokens)} tokens")
 

@@ -94,6 +94,8 @@ class LossDialog(Dialog[T]):
 class AnchorLosses(NamedTuple):
     """What one anchor lost, ready for the dialog."""
 
+    anchor: int
+    """Its index."""
     label: str
     title: str
     at_risk: bool
