@@ -25,16 +25,31 @@ class Installer(ABC):
     home: Path
     takes_effect: str
     """When a running host notices."""
+    next_step = ""
+    """What the user must still do after installing, such as answering the host's question."""
+
+    def is_found(self) -> bool:
+        """Whether the user has this host."""
+        return self.home.is_dir()
 
     @abstractmethod
-    def install(self, config: Path) -> None: ...
+    def is_installed(self) -> bool:
+        """Whether anything of ours is in the host, working or not."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise if `install` would, before the config or any other host is changed."""
+
+    @abstractmethod
+    def install(self, config: Path) -> None:
+        """The config already holds what the command set."""
 
     @abstractmethod
     def uninstall(self) -> bool:
         """False if it was not installed."""
 
     @abstractmethod
-    def examine(self, config_file: ConfigFile) -> list[Finding]: ...
+    def examine(self, config_file: ConfigFile) -> list[Finding]:
+        """Asked only if it is installed."""
 
 
 class Host(ABC):

@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxtop.engine.control.installing import is_disposable
 from ctxtop.engine.hosts.dsh import patch_file
-from ctxtop.engine.hosts.dsh.install import is_disposable
 from support.common import ctxtop, ctxtop_json
 
 CONFIG = {"python": 'C:\\a "b"\\项目 #1\\python.exe', "config": "/c.toml"}

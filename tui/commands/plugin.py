@@ -1,73 +1,162 @@
 """`install`, `uninstall` and `doctor`."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from .common import STRATEGIES, json_option, say, say_json
 
 if TYPE_CHECKING:
-    from ...engine.control.host import Installer
+    from ...engine.control.config_file import ConfigFile
+    from ...engine.control.host import Finding, Host, Installer
     from ...engine.model.memory import StrategyName
 
 _TYPES_SHOWN = 12
 
 
-def _installer() -> "Installer":
-    from ...engine.catalog.registry import FIRST_HOST
+class _Target(NamedTuple):
+    """A host that ctxtop can be installed into."""
 
-    installer = FIRST_HOST.installer()
-    assert installer
-    return installer
+    host: "Host"
+    installer: "Installer"
+
+    @property
+    def name(self) -> str:
+        return self.host.reader.name
+
+    @property
+    def title(self) -> str:
+        return self.host.reader.title
 
 
-@click.command()
+def _targets() -> list[_Target]:
+    """The first is the one meant when none is named."""
+    from ...engine.catalog.registry import FIRST_HOST, HOSTS
+
+    hosts = sorted(HOSTS.values(), key=lambda host: (host is not FIRST_HOST, host.reader.name))
+    return [_Target(host, installer) for host in hosts if (installer := host.installer())]
+
+
+def _chosen(names: tuple[str, ...]) -> tuple[list[_Target], list[_Target]]:
+    """The hosts that are meant and, if none was named, the rest."""
+    targets = _targets()
+    known = {each.name: each for each in targets}
+    if unknown := [name for name in names if name.lower() not in known]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(known)}.", param_hint="HOST")
+    return ([known[name] for name in dict.fromkeys(map(str.lower, names))], []) if names else (targets[:1], targets[1:])
+
+
+class _NamingHosts(click.Command):
+    """Its help lists the hosts, which are imported only then."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        first, *others = (each.name for each in _targets())
+        formatter.write_paragraph()
+        formatter.write_text(f"HOST is {', '.join([f'{first} (the default)', *others])}.")
+
+
+_hosts_argument = click.argument("names", nargs=-1, metavar="[HOST]...")
+
+
+def _what_changes(target: _Target, config_file: "ConfigFile") -> str:
+    from ...engine.strategies.choice import choose
+
+    config = config_file.current()
+    wanted, here = choose(config), choose(config, abilities=target.host.abilities)
+    resets = "Automatic compaction is unchanged."
+    if here.automatic:
+        resets = f"Windows now reset by the {here.strategy.name} strategy."
+    elif wanted.automatic:
+        resets = f"{target.title} cannot run the {wanted.strategy.name} strategy, so it compacts as before."
+    return resets + (" A brief follows each summary by the host." if config.brief else "")
+
+
+@click.command(cls=_NamingHosts)
+@_hosts_argument
 @click.option("--strategy", type=click.Choice(STRATEGIES), help="Also set the strategy in the config.")
+@click.option("--brief", is_flag=True, help="Also have the model told what each summary left out.")
 @json_option
-def install(strategy: "StrategyName | None", as_json: bool) -> None:
-    """Add the plugin to DSH."""
+def install(names: tuple[str, ...], strategy: "StrategyName | None", brief: bool, as_json: bool) -> None:
+    """Add the plugin to a host."""
     from ...engine.control.config_file import ConfigFile
+    from ...engine.control.installing import refuse_disposable_python
     from ...engine.model.errors import BadInput
     from ...engine.reading.log import naming
     from ...engine.strategies.choice import choose
 
-    config_file = ConfigFile()
+    (targets, rest), config_file = _chosen(names), ConfigFile()
     config_file.current()
     if config_file.error:
         raise BadInput(config_file.error)
-    (plugin := _installer()).install(config_file.path)
-    if strategy:
-        with naming(config_file.path):
+    refuse_disposable_python()
+    for target in targets:
+        target.installer.check()
+    with naming(config_file.path):
+        if strategy:
             config_file.set("strategy", strategy)
-    chosen, automatic = choose(config_file.current())
+        if brief:
+            config_file.set("brief", True)
+    for target in targets:
+        (installer := target.installer).install(config_file.path)
+        if not as_json:
+            say(f"Installed in {installer.home}. {_what_changes(target, config_file)}")
+            say("\n".join(filter(None, [installer.takes_effect, installer.next_step])))
+    found = [each for each in rest if each.installer.is_found() and not each.installer.is_installed()]
     if as_json:
-        say_json({"installed": True, "home": str(plugin.home), "strategy": chosen.name, "automatic": automatic})
-        return
-    resets = f"Windows now reset by the {chosen.name} strategy." if automatic else "Automatic compaction is unchanged."
-    say(f"Installed in {plugin.home}. {resets}\n{plugin.takes_effect}")
+        chosen, automatic = choose(config := config_file.current())
+        homes = {each.name: str(each.installer.home) for each in targets}
+        settings = {"strategy": chosen.name, "automatic": automatic, "brief": config.brief}
+        others = [each.name for each in found]
+        say_json({"installed": True, "home": homes[targets[0].name], **settings, "hosts": homes, "found": others})
+    elif found:
+        say(f"Also found {_titles(found)}: run `ctxtop install {' '.join(each.name for each in found)}`.")
 
 
-@click.command()
+def _titles(targets: list[_Target]) -> str:
+    *first, last = (each.title for each in targets)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+@click.command(cls=_NamingHosts)
+@_hosts_argument
 @json_option
-def uninstall(as_json: bool) -> None:
-    """Remove the plugin from DSH."""
-
-    removed = (plugin := _installer()).uninstall()
+def uninstall(names: tuple[str, ...], as_json: bool) -> None:
+    """Remove the plugin from a host."""
+    targets, rest = _chosen(names)
+    removed: dict[str, bool] = {}
+    for target in targets:
+        removed[target.name] = (installer := target.installer).uninstall()
+        if not as_json:
+            done = f"Removed from {installer.home}.\n{installer.takes_effect}"
+            say(done if removed[target.name] else f"It was not installed in {installer.home}.")
+    left = [each for each in rest if each.installer.is_installed()]
     if as_json:
-        say_json({"removed": removed, "home": str(plugin.home)})
-    else:
-        say(
-            f"Removed from {plugin.home}.\n{plugin.takes_effect}"
-            if removed
-            else f"It was not installed in {plugin.home}."
-        )
+        home = str(targets[0].installer.home)
+        say_json({"removed": any(removed.values()), "home": home, "hosts": removed})
+    elif left:
+        say(f"It is still in {_titles(left)}: run `ctxtop uninstall {' '.join(each.name for each in left)}`.")
+
+
+def _plugin_findings(config_file: "ConfigFile") -> "Iterator[Finding]":
+    """A host without the plugin is a problem only when no host has it."""
+    from ...engine.control.host import Finding
+
+    targets = _targets()
+    installed = [each for each in targets if each.installer.is_installed()]
+    for each in installed:
+        yield from each.installer.examine(config_file)
+    without = [each for each in targets if each not in installed and each.installer.is_found()]
+    for each in without or ([] if installed else targets[:1]):
+        message = f"the plugin is not installed in {each.installer.home}; run `ctxtop install {each.name}`"
+        yield Finding("note" if installed else "problem", message)
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the plugin, its Python, the config, and whether recent logs hold rows that ctxtop does not know."""
+    """Check each plugin, its Python, the config, and whether recent logs hold rows that ctxtop does not know."""
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.registry import HOSTS
     from ...engine.control.config_check import examine
@@ -75,7 +164,7 @@ def doctor(as_json: bool) -> None:
     from ...engine.control.host import Finding
 
     config_file = ConfigFile()
-    findings, catalog = [*examine(config_file), *_installer().examine(config_file)], Catalog(config_file)
+    findings, catalog = [*examine(config_file), *_plugin_findings(config_file)], Catalog(config_file)
     unknown = catalog.unknown_rows()
     catalog.save()
     findings += (Finding("note", warning) for warning in catalog.warnings)

@@ -1,19 +1,19 @@
 """Checking on the plugin: its files, its Python, the DSH processes that run it, and settings that have no effect."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ...control.config_file import HOSTS_OWN_KEYS, ConfigFile
 from ...control.host import Finding, Installer
-from ...control.mailbox import PROTOCOL, Mailbox
+from ...control.installing import config_findings, python_finding, running_findings
+from ...control.mailbox import PluginStatus
 from ...model.errors import BadInput
 from ...model.message import as_object
 from ...reading.log import naming
 from . import layout, patch_file
-from .install import PATCH, PLUGIN, install, read_patch, uninstall
+from .install import PATCH, PLUGIN, install, patches, read_patch, uninstall
 
 _RIVALS = ("dsh-context-continuum", "dsh-notes-context", "dsh-context-window")
 _WHERE_KEYS_GO = (
@@ -30,17 +30,6 @@ def _profile_plugins(home: Path) -> Iterator[str]:
             yield json.dumps(as_object(as_object(manifest.get("dsh")).get("profile")).get("bundles"))
         with suppress(OSError, BadInput):
             yield from patch_file.plugin_names(read_patch(profile) or "")
-
-
-def _python_finding(python: str) -> Finding:
-    probe = f"import {__package__}.child, {Mailbox.__module__} as mailbox; print(mailbox.PROTOCOL)"
-    try:
-        ran = subprocess.run([python, "-P", "-c", probe], capture_output=True, text=True, timeout=30, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Finding("problem", f"the plugin's Python does not start ({error}); run `ctxtop install` again")
-    if ran.stdout.strip() != str(PROTOCOL):
-        return Finding("problem", f"{python} has no ctxtop, or another version; run `ctxtop install` again")
-    return Finding("ok", f"the plugin's Python works: {python}")
 
 
 def _installation(home: Path, config: Path) -> Iterator[Finding]:
@@ -61,27 +50,16 @@ def _installation(home: Path, config: Path) -> Iterator[Finding]:
         yield Finding("ok", f"the plugin is installed in {home}")
     else:
         yield Finding("problem", f"{installed} is missing or from another version; run `ctxtop install` again")
-    yield _python_finding(row["python"])
-    if Path(row["config"]) != config:
-        yield Finding("problem", f"the plugin reads {row['config']}, not {config}; run `ctxtop install` again")
+    yield python_finding(row["python"], f"{__package__}.child", "ctxtop install")
+    yield from config_findings(row["config"], config, "ctxtop install")
     for rival in (rival for rival in _RIVALS if any(rival in name for name in others)):
         yield Finding("note", f"{rival} is installed too; let only one of the two reset windows")
 
 
-def _running(home: Path) -> Iterator[Finding]:
-    for mailbox in Mailbox.all_in(layout.run_folder(home)):
-        if status := mailbox.status():
-            name = f"DSH (pid {mailbox.pid})"
-            if status.problem or status.protocol != PROTOCOL:
-                yield Finding("problem", f"{name} compacts by itself: {status.problem or 'its plugin is outdated'}")
-            else:
-                yield Finding("ok", f"{name} runs the plugin, with {len(status.sessions)} sessions open")
-            for version in {loaded.settings.get("format") for loaded in status.sessions.values()}:
-                if isinstance(version, int) and version not in layout.WRITABLE_FORMATS:
-                    yield Finding("problem", f"{name}: {layout.why_not_writable(version)}")
-            renamed = {tool: alias for loaded in status.sessions.values() for tool, alias in loaded.tool_names.items()}
-            for tool, alias in renamed.items():
-                yield Finding("note", f"in {name} another plugin has a tool called {tool}; ours is {alias}")
+def _formats(name: str, status: PluginStatus) -> Iterator[Finding]:
+    for version in {loaded.settings.get("format") for loaded in status.sessions.values()}:
+        if isinstance(version, int) and version not in layout.WRITABLE_FORMATS:
+            yield Finding("problem", f"{name}: {layout.why_not_writable(version)}")
 
 
 class DshInstaller(Installer):
@@ -91,6 +69,15 @@ class DshInstaller(Installer):
 
     def __init__(self) -> None:
         self.home = layout.home()
+
+    def is_installed(self) -> bool:
+        with suppress(OSError, BadInput):
+            if patch_file.our_config(read_patch(self.home) or ""):
+                return True
+        return (layout.plugin_folder(self.home) / PLUGIN.name).exists()
+
+    def check(self) -> None:
+        patches(self.home, Path())
 
     def install(self, config: Path) -> None:
         install(self.home, config)
@@ -103,5 +90,5 @@ class DshInstaller(Installer):
         return [
             *_installation(self.home, config_file.path),
             *(Finding("note", f"{key} {_WHERE_KEYS_GO.format(patch=self.home / PATCH)}") for key in misplaced),
-            *(list(_running(self.home)) or [Finding("note", "no running DSH has the plugin loaded")]),
+            *running_findings("DSH", layout.run_folder(self.home), _formats),
         ]

@@ -1,24 +1,16 @@
 """Putting the plugin into a DSH home, and taking it out."""
 
-import shutil
 import sys
 from pathlib import Path
 
-from ...control.mailbox import Mailbox
-from ...model.errors import BadInput, Refused
+from ...control.installing import remove_mailboxes
+from ...model.errors import BadInput
 from ...reading.log import naming
 from ...storage.private import private_dir, rewrite, write_private
 from . import layout, patch_file
 
 PATCH = "cordis.patch.yml"
 PLUGIN = Path(__file__).with_name("plugin.mjs")
-
-
-def is_disposable(prefix: Path) -> bool:
-    """`uvx` and `pipx run` build their environments inside a cache, and delete them in time."""
-    in_tagged_cache = any((parent / "CACHEDIR.TAG").exists() for parent in prefix.parents[:3])
-    parts = [part.lower() for part in prefix.parts]
-    return in_tagged_cache or ("pipx" in parts and bool({".cache", "cache", "caches"} & set(parts)))
 
 
 def read_patch(home: Path) -> str | None:
@@ -35,15 +27,16 @@ def _address(home: Path) -> str:
     return (layout.plugin_folder(home).absolute() / PLUGIN.name).as_uri()
 
 
-def install(home: Path, config: Path) -> None:
-    if is_disposable(Path(sys.prefix)):
-        raise Refused(
-            "this Python belongs to `uvx` or `pipx run` and will be deleted, so DSH cannot rely on it. "
-            "Install ctxtop for good (`uv tool install` or `pipx install`), then run `ctxtop install` again"
-        )
+def patches(home: Path, config: Path) -> tuple[str | None, str]:
+    """The patch file as it is, and with our row."""
     with naming(home / PATCH):
         before = read_patch(home)
-        after = patch_file.with_row(before, _address(home), {"python": sys.executable, "config": str(config)})
+        return before, patch_file.with_row(before, _address(home), {"python": sys.executable, "config": str(config)})
+
+
+def install(home: Path, config: Path) -> None:
+    before, after = patches(home, config)
+    with naming(home / PATCH):
         write_private(private_dir(layout.plugin_folder(private_dir(home))) / PLUGIN.name, PLUGIN.read_bytes())
         if after != before:
             rewrite(home / PATCH, after.encode())
@@ -59,10 +52,6 @@ def uninstall(home: Path) -> bool:
                 (home / PATCH).unlink()
             else:
                 rewrite(home / PATCH, after.encode())
-        folder = layout.plugin_folder(home)
-        (folder / PLUGIN.name).unlink(missing_ok=True)
-        if not any(mailbox.status() for mailbox in Mailbox.all_in(layout.run_folder(home))):
-            shutil.rmtree(layout.run_folder(home), ignore_errors=True)
-            if folder.exists() and not any(folder.iterdir()):
-                folder.rmdir()
+        (layout.plugin_folder(home) / PLUGIN.name).unlink(missing_ok=True)
+        remove_mailboxes(layout.run_folder(home))
     return after != before
