@@ -5,7 +5,6 @@ import gc
 import sys
 import time
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,10 +12,9 @@ from typing import Any, ClassVar
 from weakref import WeakSet
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.screen import Screen
 from textual.theme import Theme
 
 from ..engine.catalog.naming import here
@@ -201,8 +199,9 @@ class Ctxtop(App[str]):
     def action_command_palette(self) -> None:
         from .screens.palette import Palette
 
-        if not self.screen.is_modal:
-            self.push_screen(Palette())
+        screen = self._own_screens[-1]
+        if keys := screen.offered_keys():
+            screen.open_dialog(Palette(keys), lambda key: key and screen.call_later(screen.run_action, key.action))
 
     def action_toggle_theme(self) -> None:
         self.theme = THEMES[self.current_theme.dark].name
@@ -215,10 +214,6 @@ class Ctxtop(App[str]):
 
         if not isinstance(self.screen, Discard):
             screens[-1].open_dialog(Discard(), lambda discard: discard and self.exit())
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for key in screen.offered_keys() if isinstance(screen, BaseScreen) else ():
-            yield SystemCommand(f"{key.name} ({key.key})", key.about, partial(screen.run_action, key.action))
 
 
 def run(

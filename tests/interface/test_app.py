@@ -31,8 +31,10 @@ async def test_the_screen(home, size):
         await app.sees("Hand off")
         await app.press("escape", "t")
         assert not app.app.current_theme.dark
-        await app.press("ctrl+p", *"lost")
-        await app.sees("Lost (l)")
+        await app.press("ctrl+p")
+        await app.sees("Commands")
+        await app.type("what lost")
+        await app.sees("What T2 took out of sight")
 
 
 async def test_notices_fire_once_merge_on_a_jump_and_are_not_replayed(home):
