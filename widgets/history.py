@@ -103,7 +103,7 @@ def _gist(line: HistoryLine, room: int) -> Spans:
         calls = [call if call.paths else call._replace(target=_clipped(call.target, room)) for call in gist.calls]
         return [flag, *_calls(calls, room), (f" → {gist.text}" * bool(gist.text), "bad" if gist.failed else "muted")]
     said = f"{gist.text} " * bool(gist.text)
-    return [flag, (said, ""), *_calls(gist.calls, room - cell_len(said))]
+    return [flag, (said, ""), *_calls(gist.calls, room)]
 
 
 def _clipped(target: str, room: int) -> str:

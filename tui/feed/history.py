@@ -24,7 +24,7 @@ _UNREAD = Gist("…")
 def relative(text: str, folder: str) -> str:
     """Paths in the session's folder without that folder."""
     folder = folder.rstrip("/\\")
-    if len(folder) < 2:
+    if len(folder) < 2 or not text:
         return text
     text = text.removeprefix(f"cd {folder} && ")
     return text.replace(f"{folder}/", "").replace(f"{folder}\\", "") or "."
@@ -54,7 +54,7 @@ def gist_of(log: Log, row: int) -> Gist:
     if session.fate[row] == Fate.LOG_ONLY:
         return Gist(f"{message.event}  {message.preview(120)}", time=message.time)
     said = " ".join(one_line(block.text) for block in message.blocks[:20] if block.type in ("text", "media"))
-    said = relative(said.strip(), log.header.cwd) if session.table.kind[row] == Kind.RESULT and said else said.strip()
+    said = relative(said.strip(), log.header.cwd) if session.table.kind[row] == Kind.RESULT else said.strip()
     calls = [call_of(log, call.tool, log.reader.intent(call), call.text) for call in message.calls[:6]]
     if not calls and message.answers and (action := action_behind(log, row)):
         calls = [call_of(log, action.tool, action.intent)]

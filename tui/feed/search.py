@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import closing
 
 from ...engine.control.open_session import OpenSession
-from ...engine.model.errors import CtxtopError
 from ...engine.recall.query import Hit, Query
+from ..notices import failure
 
 _MOST_HITS = 100_000
 
@@ -39,8 +39,8 @@ class RunningSearch:
                         self.done = news
                     wake()
             self.done = 1
-        except CtxtopError as error:
-            self.error = str(error)
+        except Exception as error:
+            self.error = failure(error).text
         finally:
             self.stopped = True
             wake()

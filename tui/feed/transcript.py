@@ -75,7 +75,7 @@ def _add_call(document: Document, log: Log, block: Block, action: Action) -> Non
     )
     _add_arguments(document, before, block)
     document.add_code(command, "bash" if command else "")
-    _add_arguments(document, relative(after, log.header.cwd) if intent.paths and after else after, block)
+    _add_arguments(document, relative(after, log.header.cwd) if intent.paths else after, block)
 
 
 def _add_arguments(document: Document, text: str, block: Block) -> None:
