@@ -13,6 +13,7 @@ from ctxtop.engine.model.anchors import Anchor
 from ctxtop.engine.model.fold import Fold
 from ctxtop.engine.model.session import Session
 from ctxtop.engine.reading.log import Log
+from ctxtop.tui.feed.history import relative
 from ctxtop.tui.feed.plot import columns_of
 from ctxtop.tui.feed.thread import Feed
 from ctxtop.widgets.chart import Bar
@@ -183,6 +184,11 @@ def test_styles_never_change_what_a_page_says(seed):
     page = Page.of(None, document.text, random.randint(8, 40), document.marks, [(5, 30)])
     drawn = "".join(text for number in range(page.height) for text, _ in page.line(number))
     assert drawn == page.text.replace("\n", "") and "\x1b" not in drawn
+
+
+def test_only_paths_in_the_folder_become_relative():
+    said = "cd /srv/shop && git -C /srv/shop add /srv/shop/a.py /srv/shop2/b.py /old/srv/shop/c.py /srv/shop/"
+    assert relative(said, "/srv/shop") == "git -C . add a.py /srv/shop2/b.py /old/srv/shop/c.py ."
 
 
 def test_a_shortened_path_keeps_its_last_part():

@@ -1,5 +1,6 @@
 """The rows that the history lists, and a line for each that is in or near view."""
 
+import re
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -24,10 +25,10 @@ _UNREAD = Gist("…")
 def relative(text: str, folder: str) -> str:
     """Paths in the session's folder without that folder."""
     folder = folder.rstrip("/\\")
-    if len(folder) < 2 or not text:
+    if len(folder) < 2:
         return text
-    text = text.removeprefix(f"cd {folder} && ")
-    return text.replace(f"{folder}/", "").replace(f"{folder}\\", "") or "."
+    inside = rf"(?<![\w./\\-]){re.escape(folder)}(?:[/\\](?=[\w.])|([/\\]?)(?![\w.-]))"
+    return re.sub(inside, lambda found: "" if found[1] is None else ".", text.removeprefix(f"cd {folder} && "))
 
 
 def call_of(log: Log, tool: str, intent: Intent, arguments: str = "") -> Call:
@@ -58,7 +59,7 @@ def gist_of(log: Log, row: int) -> Gist:
     calls = [call_of(log, call.tool, log.reader.intent(call), call.text) for call in message.calls[:6]]
     if not calls and message.answers and (action := action_behind(log, row)):
         calls = [call_of(log, action.tool, action.intent)]
-    thought = "" if said or calls else one_line(" ".join(block.text[:1000] for block in message.blocks))
+    thought = "" if said or calls else one_line(" ".join(block.text[:1000] for block in message.blocks)) or "(no text)"
     return Gist(said or thought, tuple(calls), message.failed, message.time, bool(thought))
 
 
