@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
+from ctxtop.engine.catalog.registry import open_log  # noqa: E402
 from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent  # noqa: E402
 from support.app import running  # noqa: E402
 from support.dsh_log import DshLog  # noqa: E402
@@ -20,6 +21,11 @@ async def shoot(app, name, *awaited):
     await app.pilot.pause(0.3)
     svg = app.app.export_screenshot(title="ctxtop").replace("<svg ", '<svg xml:space="preserve" ', 1)
     (HERE / f"{name}.svg").write_text(svg, encoding="utf-8")
+
+
+def newest_edit(path):
+    session = open_log(path).session
+    return session.name(session.edits[-1])
 
 
 def other_sessions(home):
@@ -39,8 +45,8 @@ async def main(home):
             agent.advance()
         agent.start(pace=None)
         async with running(agent.path, (152, 40), agent.config_path) as app:
-            await app.go_to(7)
-            await shoot(app, "session", "counted by tiktoken", "replaced by T1's checkpoint")
+            await app.go_to(newest_edit(agent.path))
+            await shoot(app, "session", "counted by tiktoken", "▸ edit")
             await app.press("h")
             await shoot(app, "handoff", "Would be lost")
             await app.press("escape")
