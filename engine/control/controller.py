@@ -12,7 +12,7 @@ from ..model.session import Session
 from ..model.table import Kind
 from ..strategies.choice import HANDOFF, STRATEGIES
 from ..strategies.strategy import Strategy
-from . import notices
+from . import drops, notices
 from .briefing import awaiting_brief, brief_on
 from .carried import Carried
 from .open_session import OpenSession
@@ -131,6 +131,8 @@ class WindowController:
 
     def before_step(self, incoming: Incoming) -> bool:
         """Reset if it is time. True if the host's own compaction should hold off for this step."""
+        if "edit" in self.opened.abilities and drops.apply(self.opened.log, self.port):
+            self.opened.refresh(relocate=False)
         session, (strategy, automatic) = self.session, self.opened.choice
         if not automatic and not session.memory.history:
             return False

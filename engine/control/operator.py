@@ -20,6 +20,7 @@ from ..reading.log import Log
 from ..recall import loss, memory
 from ..recall.select import items_at
 from ..strategies.choice import HANDOFF, STRATEGIES
+from . import drops
 from .briefing import brief_on
 from .carried import tokens_of
 from .host import Host
@@ -33,6 +34,7 @@ from .span import choose_span, history
 
 _INSTEAD = {
     "add": "Copy the text with y, or print it with `ctxtop read`, and paste it as a message.",
+    "edit": "Compact or hand off to make room.",
     "store": "Tell the agent in a message.",
 }
 _LOSSES_SHOWN = 200
@@ -174,11 +176,68 @@ class Operator:
         request = Request("restore", label, text=addition.text, media=addition.media, record=addition.record)
         return Preview(request, title, facts, addition.text, before=used, after=None if used is None else used + tokens)
 
+    def drop(self, rows: Sequence[int]) -> Preview:
+        self.check(frozenset({"edit", "store"}))
+        with self.opened.lock:
+            session, sizes = self.opened.log.session, self.opened.sizes
+            chosen, passed = drops.droppable(sizes, rows)
+            left_alone = ", ".join(f"{count} {reason}" for reason, count in passed.items())
+            if not chosen:
+                raise Refused(f"there is nothing to drop{': ' * bool(passed)}{left_alone}")
+            freed = sum(sizes.of(row) - drops.POINTER_TOKENS for row in chosen)
+            preview = self._editing(
+                "drop", chosen, -freed, Record(VERSION, drops=session.seqs([*map(session.original, chosen)]))
+            )
+        return replace(preview, facts=preview.facts + [("Kept", left_alone)] * bool(passed))
+
+    def _editing(self, label: str, rows: list[int], change: int, record: Record) -> Preview:
+        """`rows` are the visible results to change, and `change` what that does to the meter."""
+        session, sizes = self.opened.log.session, self.opened.sizes
+        rewritten = sum(map(sizes.of, session.surface[min(map(session.position, rows)) :])) + change
+        names = show_runs([(seq, seq) for seq in (*record.drops, *record.undrops)], 8)
+        after = None if session.used is None else max(0, session.used + change)
+        facts = [
+            self._session_line(),
+            ("Results", f"{len(rows)}, at seqs {names}"),
+            (
+                "Tokens",
+                f"{'frees' if change < 0 else 'adds'} ≈{short(abs(change))}: {short(session.used)} → ≈{short(after)}",
+            ),
+            ("Cache", f"the next request sends ≈{short(max(0, rewritten))} uncached, from the first of them on"),
+            ("When", "at the agent's next step; until then it can be cancelled"),
+        ]
+        title = f"{'Drop' if record.drops else 'Put back'} {plural(len(rows), 'result')}"
+        return Preview(Request("store", label, record=record), title, facts, before=session.used, after=after)
+
+    def _undrop(self, rows: list[int]) -> Preview:
+        self.check(frozenset({"edit", "store"}))
+        with self.opened.lock:
+            session, sizes, room = self.opened.log.session, self.opened.sizes, self._room()
+            earlier = [each for row in rows if (each := drops.before_drop(session, row)) is not None]
+            if (added := sum(sizes.of(row) - drops.POINTER_TOKENS for row in earlier)) >= room.left:
+                raise Refused(
+                    f"≈{short(added)} tokens would not fit: {short(room.left)} are left before the next reset"
+                )
+            record = Record(VERSION, undrops=session.seqs(rows))
+            return self._editing("restore", [*map(session.newest_copy, rows)], added, record)
+
     def restore(self, rows: list[int]) -> Preview:
+        """A dropped result returns to its own place; anything else comes back as a quotation."""
+        with self.opened.lock:
+            session = self.opened.log.session
+            rows = sorted({session.original(row) for row in rows})
+            asked = {session.original(row) for row, each in drops.waiting(session) if each.kind == "drop"}
+            dropped = [row for row in rows if row in asked or drops.before_drop(session, row) is not None]
+        if dropped and dropped != rows:
+            raise Refused(
+                "dropped results go back in place and hidden messages as a quotation; ask for each kind apart"
+            )
+        if dropped:
+            return self._undrop(dropped)
+
         def make(log: Log) -> tuple[str, tuple[str, str], Addition]:
-            whole = sorted({log.session.original(row) for row in rows})
-            names = ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in whole)
-            return f"Bring back {plural(len(whole), 'message')}", ("Messages", names), quotation(log, whole)
+            names = ", ".join(f"#{log.session.name(row)} {log.session.role(row)}" for row in rows)
+            return f"Bring back {plural(len(rows), 'message')}", ("Messages", names), quotation(log, rows)
 
         return self._adding("restore", make)
 

@@ -13,6 +13,7 @@ from ..meter.gauge import Reported
 from ..model.abilities import Abilities
 from ..model.anchors import Anchor
 from ..model.errors import Refused
+from ..model.record import VERSION, Record
 from ..model.session import Session
 from .channel import Channel, ChannelState
 from .mailbox import PROTOCOL, Loaded, Mailbox, PluginStatus
@@ -97,8 +98,12 @@ class PipeChannel(Channel, ABC):
         )
 
     def state(self, live: bool) -> ChannelState:
-        state = self._state(self._owner(), live)
-        if not self.opened.log.session.memory.history and not self.opened.choice.automatic:
+        state, session = self._state(self._owner(), live), self.opened.log.session
+        if session.memory.asked_edits:
+            from .drops import queued
+
+            state = replace(state, queued=[*state.queued, *queued(session)])
+        if not session.memory.history and not self.opened.choice.automatic:
             return state
         from .warnings import warnings_of
 
@@ -136,8 +141,14 @@ class PipeChannel(Channel, ABC):
             raise Refused(f"the request could not be queued: {error.strerror}") from None
 
     def withdraw(self, request_id: str) -> bool:
-        owner = self._owner()
-        return owner is not None and owner[0].withdraw(request_id)
+        if (owner := self._owner()) and owner.mailbox.withdraw(request_id):
+            return True
+        log = self.opened.refresh()
+        if all(asked.request != request_id for asked in log.session.memory.asked_edits.values()):
+            return False
+        request = Request("store", "cancellation", session=log.header.id, deadline=time.time() + PATIENCE_SECONDS)
+        self.send(replace(request, record=Record(VERSION, cancels=request_id)), lambda: None, threading.Event())
+        return True
 
     def send(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor | None:
         mailbox, error = self._mailbox(), ""

@@ -45,6 +45,10 @@ class Port:
         """Give one tool result another text."""
         raise Refused("this host cannot change a result now")
 
+    def put_back(self, seq: int, earlier: int, text: str) -> None:
+        """Give a result the content that it had at an earlier seq. `text` is that, less any images."""
+        self.edit(seq, text)
+
     def compact(self, seqs: list[int], record: Record, usual: bool) -> bool:
         """Run the host's own compaction on a span; `usual` if it is the one that the host would pick.
 

@@ -21,7 +21,8 @@ _PREFACE = (
 def quotation(log: Log, rows: list[int]) -> Addition:
     session = log.session
     for row in rows:
-        if session.state(row) == "visible":
+        newest = session.newest_copy(row)
+        if session.state(newest) == "visible" and log.message(newest).text == log.message(row).text:
             raise Refused(f"#{session.name(row)} is in the model's context already")
         if session.state(row) == "log-only":
             raise Refused(f"#{session.name(row)} is bookkeeping, not a message")

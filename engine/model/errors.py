@@ -2,11 +2,13 @@
 
 
 class CtxtopError(Exception):
+    """Its message is all that the user needs."""
+
     exit_status = 1
 
 
 class NotFound(CtxtopError):
-    pass
+    """What was asked for is not there."""
 
 
 class Refused(CtxtopError):

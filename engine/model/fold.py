@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .anchors import Anchor, Change, Jump, Window
 from .columns import Ints, wide
-from .memory import Memo, Removal
+from .memory import AskedEdit, Memo, Removal
 from .record import Record
 from .session import Problem, Session, Stored, Turn, TurnState
 from .steps import UNKNOWN, Usage
@@ -244,6 +244,9 @@ class Fold:
         anchor = session.anchors[index]
         self._settle(row, anchor, [target], parent, used)
         anchor.status, anchor.checkpoints = "pruned", items
+        edits = session.memory.asked_edits
+        if edits and (asked := edits.pop(session.table.seq[session.original(target)], None)):
+            anchor.kind, anchor.trigger = asked.kind, "operator"
         self.reading(row, used)
         if copy is not None:
             session.copies[target] = copy
@@ -360,6 +363,14 @@ class Fold:
                 del memory.receipts[next(iter(memory.receipts))]
         memory.strategy = record.strategy or memory.strategy
         memory.model_reset = record.model_reset or memory.model_reset
+        if record.cancels:
+            memory.asked_edits = {
+                seq: each for seq, each in memory.asked_edits.items() if each.request != record.cancels
+            }
+        memory.asked_edits.update(dict.fromkeys(record.drops, AskedEdit(row, record.request, "drop")))
+        for seq in record.undrops:
+            if (asked := memory.asked_edits.pop(seq, None)) is None or asked.kind == "restore":
+                memory.asked_edits[seq] = AskedEdit(row, record.request, "restore")
         memory.inherited |= record.inherited
         memory.briefed = max(memory.briefed, record.brief)
         if notice := record.notice:

@@ -34,6 +34,14 @@ class ModelReset(Struct, frozen=True):
     reason: str = ""
 
 
+class AskedEdit(Struct, frozen=True):
+    """The operator wants a result dropped, or put back. It waits in the log for the agent's next step."""
+
+    row: int
+    request: str
+    kind: Literal["drop", "restore"]
+
+
 class Memory(Struct):
     """The memos of the current branch, and the messages that showed them to the model."""
 
@@ -56,6 +64,8 @@ class Memory(Struct):
     inherited: bool = False
     """Whether a fork has taken over the memos that its parent held."""
 
+    asked_edits: dict[int, AskedEdit] = {}
+    """By the seq of the full result, until it is carried out."""
     briefed: int = 0
     """The newest T number that the model has had a brief on."""
     entries: dict[int, int] = {}

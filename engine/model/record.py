@@ -58,6 +58,9 @@ class Record(Struct, omit_defaults=True, frozen=True):
     lifts: list[str] = []
     inherited: bool = False
     brief: int = 0
+    drops: list[int] = []
+    undrops: list[int] = []
+    cancels: str = ""
 
     def values(self) -> dict[str, list[str]]:
         entries = {entry_key(number): [text] for number, text in self.entries.items()}

@@ -17,11 +17,15 @@ from ..storage.private import create_private
 Format = Literal["text", "markdown", "jsonl", "raw"]
 
 
+def _relation(session: Session, copy: int) -> str:
+    return "put back from" if session.anchors[session.anchor_at(copy)].kind == "restore" else "shortened from"
+
+
 def heading(log: Log, row: int) -> str:
     session = log.session
     kind = one_line(log.message(row).event, 40) if session.fate[row] == Fate.LOG_ONLY else session.role(row)
     original = session.original(row)
-    shortened = f" · shortened from #{session.name(original)}" if original != row else ""
+    shortened = f" · {_relation(session, row)} #{session.name(original)}" if original != row else ""
     inherited = " · inherited" if row < session.inherited else ""
     return f"#{session.name(row)} {kind} · {session.describe(row)}{shortened}{inherited}"
 

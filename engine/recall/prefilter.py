@@ -45,6 +45,8 @@ def _word(text: str, folded: bool) -> _Word:
 
 
 class Prefilter(NamedTuple):
+    """The words of a query that stored bytes must hold for a row to be worth decoding."""
+
     words: list[_Word]
     folded: bool
     always: bytes

@@ -25,6 +25,8 @@ def _finder(text: str, is_regex: bool, folded: bool) -> Callable[[str], Iterator
 
 
 class Query(NamedTuple):
+    """Literal text or a regular expression."""
+
     text: str
     regex: bool = False
 
@@ -47,6 +49,8 @@ class Query(NamedTuple):
 
 
 class Hit(NamedTuple):
+    """The first match in one message."""
+
     row: int
     excerpt: str
     span: Span

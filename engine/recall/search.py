@@ -53,7 +53,7 @@ def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit |
                 if row not in rows or place(row) != found or not is_searched(row):
                     continue
                 # A pruned result and its short copy are one message; the copy speaks for both if it can.
-                if row not in session.copies or not next(query.spans(log.message(session.copies[row]).text), None):
+                if row not in session.copies or not next(query.spans(log.message(session.newest_copy(row)).text), None):
                     yield Hit(row, text, span)
             yield done / len(jobs)
 

@@ -56,7 +56,7 @@ def _preview_json(operator: "Operator", preview: "Preview") -> object:
         "status": "preview",
         "session": log.header.id,
         "action": preview.request.label,
-        "shadowed": preview.request.span,
+        "shadowed": preview.request.span or preview.request.record.drops,
         "before": preview.before,
         "after": preview.after,
         "calls_model": preview.calls_model,
@@ -144,7 +144,40 @@ def restore(session: str, seqs: tuple[str, ...], dry_run: bool, yes: bool, as_js
     operator = _operator(session, True)
     preview = operator.restore([row for seq in seqs for row in select(operator.opened.log.session, seq)])
     if _confirmed(operator, preview, dry_run, yes, as_json):
-        _finish(operator, preview.request, "Brought back", as_json)
+        done = "It goes back in place at the agent's next step" if preview.request.record.undrops else "Brought back"
+        _finish(operator, preview.request, done, as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("seqs", nargs=-1, metavar="[SEQ]...")
+@click.option("--older-than", type=click.IntRange(0), metavar="STEPS", help="Every result from before the last STEPS.")
+@click.option("--cancel", is_flag=True, help="Withdraw the drops that still wait for a step.")
+@_dry_run_option
+@_yes_option
+@json_option
+def drop(
+    session: str, seqs: tuple[str, ...], older_than: int | None, cancel: bool, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Shorten tool results to a pointer, at the agent's next step. `restore` undoes it."""
+    from ...engine.control import drops
+    from ...engine.recall.select import select
+
+    if bool(seqs) + (older_than is not None) + cancel != 1:
+        raise click.UsageError("Give seqs, or --older-than STEPS, or --cancel.")
+    operator = _operator(session)
+    state = operator.opened.log.session
+    if cancel:
+        if not (waiting := drops.queued(state)):
+            raise Refused("no drop is waiting")
+        labels = [label for request, label in waiting if dry_run or operator.channel.withdraw(request)]
+        said = f"{'Would cancel' if dry_run else 'Cancelled'} the {' and the '.join(labels)}."
+        return say_json({"status": "preview" if dry_run else "ok", "cancelled": labels}) if as_json else say(said)
+    named = [row for seq in seqs for row in select(state, seq)]
+    preview = operator.drop(named if older_than is None else drops.older_than(state, older_than))
+    if _confirmed(operator, preview, dry_run, yes, as_json):
+        count = plural(len(preview.request.record.drops), "result")
+        _finish(operator, preview.request, f"The agent's next step drops {count}", as_json)
 
 
 def _list_memory(operator: "Operator", as_json: bool) -> None:
@@ -213,4 +246,4 @@ def strategy(session: str, name: "StrategyName", as_json: bool) -> None:
     _finish(operator, operator.choose(name), f"The strategy is now {name}", as_json)
 
 
-COMMANDS = [compact, handoff, restore, note, pin, unpin, strategy]
+COMMANDS = [compact, handoff, restore, drop, note, pin, unpin, strategy]

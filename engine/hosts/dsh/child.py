@@ -51,6 +51,9 @@ class PluginPort(TransactionPort):
     def edit(self, seq: int, text: str) -> None:
         self._do("edit", seq=seq, text=text)
 
+    def put_back(self, seq: int, earlier: int, text: str) -> None:
+        self._do("edit", seq=seq, earlier=earlier)
+
     def add(self, addition: Addition) -> None:
         self._do("append", message=addition)
 

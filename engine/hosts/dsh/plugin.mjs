@@ -218,13 +218,14 @@ class Primitives {
     this.close({})
   }
 
-  edit({ seq, text }) {
+  edit({ seq, text, earlier }) {
     const { type, data } = this.session.eventAt(seq)
     if (this.turn === null || type !== 'tool/result' || !this.session.surface.nodes.includes(seq)) throw new Error('cannot change that result now')
     const shadowedTokenCount = this.ctx.tokenMeter.estimateMessage(data.message)
     this.session.append('compaction/prune', { shadowedRange: { start: seq, end: seq }, shadowedSeqs: [seq], shadowedTokenCount })
     const [wrapper] = data.message.content
-    const content = wrapper?.type === 'tool-result' ? [{ ...wrapper, content: textBlocks(text) }] : textBlocks(text)
+    const written = wrapper?.type === 'tool-result' ? [{ ...wrapper, content: textBlocks(text) }] : textBlocks(text)
+    const content = earlier === undefined ? written : this.session.eventAt(earlier).data.message.content
     this.session.append('tool/result', { ...data, message: { ...data.message, content } }, {
       surfaceOp: { op: 'replace', startSeq: seq, endSeq: seq },
       sourceEventSeqs: [seq],
