@@ -29,6 +29,8 @@ _QUOTED = "Text in backticks or quote tags is copied from the log (#N is its seq
 
 
 class Ingredients(NamedTuple):
+    """What the planner gives to make a checkpoint from."""
+
     log: Log
     config: Config
     window_id: str
