@@ -90,7 +90,7 @@ class WindowController:
             self.opened.refresh(relocate=False)
 
     def _just_reset(self) -> bool:
-        """Until the model has replied in a window, another reset would have nothing new to take."""
+        """Until the model has replied in a window, no usage says how full it is."""
         session = self.session
         if session.windows[-1].base is not None:
             return False
@@ -123,8 +123,7 @@ class WindowController:
             return True
         planner = self._planner(room, strategy)
         span = planner.span(tail=True, early=False)
-        after = planner.size_after(span, planner.least_text(span)) + room.arriving if span else room.used
-        if after < (room.used - _LEAST_GAIN * room.ceiling if pressing else HELPFUL * budget.trigger):
+        if planner.gain(span) > (_LEAST_GAIN * room.ceiling if pressing else room.used - HELPFUL * budget.trigger):
             return self._own_reset(planner, span, Cause(strategy.name, "auto"))
         self._shorten_unread(room.incoming, False)
         return not pressing or Room(self.opened, room.incoming).used < room.safe
@@ -146,7 +145,8 @@ class WindowController:
             planner = self._planner(room, strategy)
             cause = Cause(strategy.name, "model", asked.reason)
             return self._own_reset(planner, planner.span(asked.tail, early=True), cause) or room.used < budget.trigger
-        if room.used < budget.trigger or self._just_reset():
+        # Straight after a reset there is only our own count. Another is due if the first was made for a larger model.
+        if room.used < (room.safe if self._just_reset() else budget.trigger):
             return True
         if notices.reminder_due(session, budget, room.used) and room.used + NOTICE_TOKENS < budget.ceiling:
             return True
@@ -157,10 +157,13 @@ class WindowController:
         room, strategy = Room(self.opened), self.opened.choice.strategy
         if self._rescue(room, "overflow"):
             return True
-        if room.budget is None or strategy.hosts_own or self._just_reset():
+        if room.budget is None or strategy.hosts_own:
             return False
         planner = self._planner(room, strategy)
-        return self._own_reset(planner, planner.span(tail=False, early=False), Cause(strategy.name, "overflow"))
+        span = planner.span(tail=False, early=False)
+        if self._just_reset() and planner.gain(span) <= _LEAST_GAIN * room.ceiling:
+            return False
+        return self._own_reset(planner, span, Cause(strategy.name, "overflow"))
 
     def instead_of_hosts_compaction(self, trigger: str) -> bool:
         """The host is about to summarise. True if the chosen strategy has answered that, even with a refusal."""

@@ -46,6 +46,10 @@ class Planner:
         kept = [row for row in self.kept(span) if row not in self.room.returning]
         return self.room.fixed + tokenizer.count(text) + self.sizes.total(kept)
 
+    def gain(self, span: list[int]) -> int:
+        """How much smaller the next request would be, at best."""
+        return self.room.used - self.room.arriving - self.size_after(span, self.least_text(span)) if span else 0
+
     def span(self, tail: bool, early: bool) -> list[int]:
         """With `early`, the window is not full, and the usual tail might be all that there is."""
         if not tail:

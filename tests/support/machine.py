@@ -54,7 +54,7 @@ class Machine:
     def check(self, sent, expected, orders):
         self.done["requests"] += 1
         said = "\n".join(sent.said)
-        assert sent.tokens <= self.host.limit
+        assert sent.tokens <= self.host.limit, (sent.tokens, self.done)
         assert not (forged := re.findall("(?s).{0,300}FORGED.{0,50}", outside_quotations(said))), forged
         for key, text in expected.pins.items():
             assert key[1] in sent.everything if text is None else text in said, (key, said)
