@@ -81,8 +81,8 @@ class Carried:
 
     def _owed(self) -> list[Memo]:
         """The model still has its own notes of this window, in the calls that wrote them."""
-        start, automatic = self.session.windows[-1].start, self.room.opened.choice.automatic
-        return [memo for memo in self.memory.current if memo.author == "operator" or (automatic and memo.row < start)]
+        start, guided = self.session.windows[-1].start, self.room.opened.guided
+        return [memo for memo in self.memory.current if memo.author == "operator" or (guided and memo.row < start)]
 
     def _lifted(self) -> list[StoredMemo]:
         """Removed, but still standing in a visible message, or perhaps in a summary that a model wrote of one."""
@@ -117,9 +117,9 @@ class Carried:
         if not lifted and all(map(self.shows, self._owed())):
             return None
         allowed, too_large = self._fitted()
-        whole, no_room = fit(
-            self.room, [memo for memo in allowed if not self.shows(memo)], self.room.safe - self.room.used
-        )
+        free, most = self.room.safe - self.room.used, self.room.incoming.most
+        unseen = [memo for memo in allowed if not self.shows(memo)]
+        whole, no_room = fit(self.room, unseen, free if most is None else min(free, most))
         pointers = [memo for memo in (*too_large, *no_room) if not self.shows(memo) and not self.points_to(memo)]
         return self._addition(Fitted(whole, pointers), lifted) if whole or pointers or lifted else None
 

@@ -181,10 +181,8 @@ class WindowController:
         room, config = Room(self.opened, incoming), self.opened.config
         anchor = awaiting_brief(self.session) if config.brief else None
         found = list(filter(None, [anchor and brief_on(room, anchor), Carried(room).due()]))
-        if room.budget:
+        if budget := room.told:
             tool = self.opened.choice.strategy.notes_tool(config)
-            if notice := notices.due(
-                config, self.session, room.budget, room.used, self.port.tool_names.get(tool, tool)
-            ):
+            if notice := notices.due(config, self.session, budget, room.used, self.port.tool_names.get(tool, tool)):
                 found.append(Addition(notice[0], Record(VERSION, notice=notice[1])))
         return found

@@ -79,7 +79,7 @@ class Dispatcher:
         if kind in ("step", "compacted", "retry"):
             answer.add = controller.additions(event.incoming) if adds else []
         if "tools" in opened.abilities:
-            answer.tools = definitions(opened.config, opened.choice.automatic)
+            answer.tools = definitions(opened.config, opened.choice.automatic, opened.guided)
         answer.standing = self._new_standing(event.incoming) if adds else None
         return answer
 

@@ -7,7 +7,7 @@ from ..meter.sizes import Sizes
 from ..model.abilities import Abilities
 from ..model.config import Config
 from ..reading.log import Log, Progress
-from ..strategies.choice import Choice, choose
+from ..strategies.choice import Choice, choose, guides
 from .config_file import ConfigFile
 
 
@@ -36,6 +36,10 @@ class OpenSession:
     @property
     def choice(self) -> Choice:
         return choose(self.config, self.log.session.memory.strategy, self.abilities)
+
+    @property
+    def guided(self) -> bool:
+        return self.choice.automatic or guides(self.config, self.log.session.memory.strategy, self.abilities)
 
     def gauge(self, window: int | None = None) -> Gauge:
         """`window` is the size that the next request will have, where the log does not show it yet."""

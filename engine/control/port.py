@@ -33,6 +33,8 @@ class Port:
 
     tool_names: Mapping[str, str] = {}
     """Our tools that go by another name in this host."""
+    most_result_bytes = 48_000
+    """The host would cut a longer result of one of our tools, or move it to a file."""
 
     def store(self, record: Record) -> None:
         """Keep a record without showing the model anything."""

@@ -23,7 +23,7 @@ from ..model.message import Json
 from ..model.session import Session
 from ..reading.log import Log
 from ..reading.reader import Reader
-from ..strategies.choice import choose
+from ..strategies.choice import choose, guides
 from .config_file import ConfigFile
 from .dispatcher import Answer, Dispatcher, Event
 from .lineage import Lineage
@@ -168,7 +168,7 @@ class Resident:
             offers = event.event == "introduce" and "tools" in abilities
             return Answer(
                 hold=agent is not None and not agent.error and automatic,
-                tools=definitions(config, automatic) if offers else None,
+                tools=definitions(config, automatic, guides(config, None, abilities)) if offers else None,
                 error=agent.error if agent else "no log yet",
             )
         opened = agent.dispatcher.opened

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from ..meter.budget import Budget, own_budget
+from ..meter.budget import Budget, hosts_budget, own_budget
 from ..meter.tokenizer import tokenizer
 from ..model.errors import Refused
 from ..model.table import Fate, Kind
@@ -21,6 +21,8 @@ class Incoming(Struct, frozen=True):
     text: str = ""
     window: int | None = None
     output: int | None = None
+    most: int | None = None
+    """The tokens of memos that the host would take whole at this point, if it has a limit."""
 
 
 class Room:
@@ -48,6 +50,13 @@ class Room:
             return own_budget(strategy, self.opened.config, self.window, self.output, self.session.windows[-1].base)
         except Refused:
             return None
+
+    @property
+    def told(self) -> Budget | None:
+        """What the model's notices count against: our budget or, where we make no resets, the host's."""
+        if self.opened.choice.automatic or not self.opened.guided or self._scale.window_origin == "assumed":
+            return self.budget
+        return hosts_budget(self.opened.choice.strategy, self.opened.config, self.trigger, self.ceiling)
 
     @property
     def trigger(self) -> int:

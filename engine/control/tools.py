@@ -21,8 +21,6 @@ from .room import Room
 
 T = TypeVar("T")
 _LEAST_PAGE_BYTES = 4096
-_MOST_PAGE_BYTES = 48_000
-"""Hosts move a longer result to a file."""
 
 
 class _Notebook(Struct):
@@ -50,7 +48,8 @@ def _of(kind: str, description: str) -> Json:
     return {"type": kind, "description": description}
 
 
-def definitions(config: Config, automatic: bool) -> list[Json]:
+def definitions(config: Config, automatic: bool, guided: bool = False) -> list[Json]:
+    """A `guided` model can keep notes; with `automatic` resets it can also ask for one."""
     paged = {
         "cursor": _of("string", "From the previous page."),
         "sessionId": _of("string", "An ancestor session. Default: this one."),
@@ -77,21 +76,18 @@ def definitions(config: Config, automatic: bool) -> list[Json]:
             **paged,
         ),
     ]
-    if not automatic:
+    if not automatic and not guided:
         return tools
     notebook = f"Your notebook, which survives every context reset; {config.max_notebook_bytes} bytes at most."
-    tools += [
-        _tool("context_notes", notebook, text=_of("string", "Replaces all of it. Omit to read; empty to clear.")),
-        _tool(
-            "context_compact",
-            "Compact older history before your next step, keeping the recent messages.",
-            reason=_of("string", "Why now."),
-        ),
-    ]
+    text = _of("string", "Replaces all of it. Omit to read; empty to clear.")
+    tools.append(_tool("context_notes", notebook, text=text))
+    if automatic:
+        about = "Compact older history before your next step, keeping the recent messages."
+        tools.append(_tool("context_compact", about, reason=_of("string", "Why now.")))
     if config.notes_tool_enabled:
         about = f"Add one short note that survives every context reset. The latest {config.max_notes} are kept."
         tools.append(_tool(config.notes_tool_name, about, ("note",), note={"type": "string"}))
-    if config.tool_enabled:
+    if automatic and config.tool_enabled:
         about = (
             "Start a fresh context window before your next step. The task and your notes carry over; save notes first."
         )
@@ -115,7 +111,7 @@ class Tools:
 
     def call(self, name: str, arguments: object) -> str:
         config = self.config
-        if name not in (tool["name"] for tool in definitions(config, self.opened.choice.automatic)):
+        if name not in (tool["name"] for tool in definitions(config, self.opened.choice.automatic, self.opened.guided)):
             raise Refused(f"{name} is switched off for this session")
         match name:
             case "context_anchors":
@@ -138,7 +134,7 @@ class Tools:
     def _recall(self, given: Paged) -> Recall:
         own = not given.session_id or given.session_id == self.log.header.id
         # A page takes at most about half of the room that is left, so reading back does not refill the window.
-        most = min(_MOST_PAGE_BYTES, max(_LEAST_PAGE_BYTES, Room(self.opened).left * 3 // 2))
+        most = min(self.port.most_result_bytes, max(_LEAST_PAGE_BYTES, Room(self.opened).left * 3 // 2))
         return Recall(self.log if own else self.ancestor(given.session_id or ""), self.config, most)
 
     def _queue_reset(self, reset: ModelReset) -> str:

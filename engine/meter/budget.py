@@ -117,6 +117,11 @@ def own_budget(rules: BudgetRules, config: Config, window: int, output: int, bas
     return Budget(trigger, retain, _lead(rules, config, trigger), room, why)
 
 
+def hosts_budget(rules: BudgetRules, config: Config, trigger: int, ceiling: int) -> Budget:
+    """Of a window that the host's own compaction ends."""
+    return Budget(trigger, 0, _lead(rules, config, trigger), ceiling, "the host's own trigger")
+
+
 def notice_level(percent: int, base: int, trigger: int) -> int:
     """The lowest total at which this much of the budget is used."""
     return base - (base - trigger) * percent // 100

@@ -17,7 +17,7 @@ _RESET_MODES: dict[str | None, StrategyName] = {None: "summary", "seam-region": 
 
 
 class Choice(NamedTuple):
-    """A strategy, and whether ctxtop's automatic resets, notices and note tools are on with it."""
+    """A strategy, and whether ctxtop's automatic resets are on with it."""
 
     strategy: Strategy
     automatic: bool
@@ -32,3 +32,8 @@ def choose(config: Config, own: StrategyName | None = None, abilities: Abilities
     # Choosing one of our strategies for a session switches it on, whatever `enabled` says.
     enabled = config.enabled if own is None or (strategy is configured and strategy.hosts_own) else None
     return Choice(strategy, not strategy.hosts_own if enabled is None else enabled)
+
+
+def guides(config: Config, own: StrategyName | None, abilities: Abilities) -> bool:
+    """Whether the model has notices and note tools. They also serve it where the host's own summary ends each window."""
+    return choose(config, own).automatic and {"add", "store"} <= abilities

@@ -61,7 +61,7 @@ _hosts_argument = click.argument("names", nargs=-1, metavar="[HOST]...")
 
 
 def _what_changes(target: _Target, config_file: "ConfigFile") -> str:
-    from ...engine.strategies.choice import choose
+    from ...engine.strategies.choice import choose, guides
 
     config = config_file.current()
     wanted, here = choose(config), choose(config, abilities=target.host.abilities)
@@ -70,6 +70,8 @@ def _what_changes(target: _Target, config_file: "ConfigFile") -> str:
         resets = f"Windows now reset by the {here.strategy.name} strategy."
     elif wanted.automatic:
         resets = f"{target.title} cannot run the {wanted.strategy.name} strategy, so it compacts as before."
+        if guides(config, None, target.host.abilities):
+            resets += " Its model gets the notices and the note tools."
     return resets + (" A brief follows each summary by the host." if config.brief else "")
 
 
