@@ -26,7 +26,8 @@ class ChannelState(Struct, frozen=True):
     reported: Reported | None = None
     queued: list[tuple[str, str]] = []
     """(id, label) of the requests that wait, whoever made them."""
-    tool_names: dict[str, str] = {}
+    tool_names: dict[str, str] | None = {}
+    """Our tools that go by another name in the host. None if the model does not have them."""
     warnings: list[str] = []
     """What the operator must know although control works, such as a pin that is not in force."""
 

@@ -68,7 +68,8 @@ class WindowController:
         if len(session.windows) != request.window:
             raise Refused(f"T{len(session.windows) - 1} landed after the preview; look at the new window and ask again")
         span = [session.newest_copy(session.row_at(seq)) for seq in request.span]
-        if choose_span(self.opened.sizes, None)[: len(span)] != span:
+        sizes, keeps_rest = self.opened.sizes, "replace" in self.opened.abilities
+        if span != (choose_span(sizes, None)[: len(span)] if keeps_rest else history(sizes)):
             raise Refused("the window changed after the preview; ask again")
         return span
 

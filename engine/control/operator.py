@@ -20,6 +20,7 @@ from ..reading.log import Log
 from ..recall import loss, memory
 from ..recall.select import items_at
 from ..strategies.choice import HANDOFF, STRATEGIES
+from ..strategies.strategy import Strategy
 from . import drops
 from .briefing import brief_on
 from .carried import tokens_of
@@ -77,6 +78,11 @@ class Operator:
     def can_replace(self) -> bool:
         return "replace" in self.opened.abilities
 
+    def _needs(self, strategy: Strategy) -> Abilities:
+        """A handoff keeps no tail, so it can do with a host that only starts a window afresh."""
+        restarts = strategy is HANDOFF and not self.can_replace and "restart" in self.opened.abilities
+        return frozenset({"restart"}) if restarts else strategy.needs
+
     def check(self, needs: Abilities) -> None:
         """Refuse, with the next step, what cannot be done on this host or at this moment."""
         if not needs <= self.host.abilities:
@@ -98,7 +104,7 @@ class Operator:
         """A handoff that cannot be sent is still previewed, because its text can be pasted."""
         strategy, refusal = STRATEGIES[name] if name else self.opened.choice.strategy, ""
         try:
-            self.check(strategy.needs)
+            self.check(self._needs(strategy))
         except Refused as error:
             if strategy is not HANDOFF:
                 raise
@@ -123,14 +129,15 @@ class Operator:
         if not span and not (refusal and session.orders):
             raise Refused(NOTHING_TO_REPLACE)
         text = "" if strategy.hosts_own else planner.least_text(span)
-        if not refusal and self.can_replace:
+        exact = self.can_replace or "restart" in self._needs(strategy)
+        if not refusal and exact:
             try:
                 planner.check_before_calling(span)
             except Refused as error:
                 if strategy.calls_model:
                     raise
                 refusal = str(error)
-        known, after = not strategy.calls_model, planner.size_after(span, text) if self.can_replace else None
+        known, after = not strategy.calls_model, planner.size_after(span, text) if exact else None
         request = Request("reset", strategy.label, planner.window_id, strategy=name, window=len(session.windows))
         request.span, request.text = session.seqs(span), text if known else ""
         request.record = Record(VERSION, memos=memos)
@@ -138,7 +145,7 @@ class Operator:
         growth = "" if known else " plus what the model writes"
         facts = [
             self._session_line(),
-            ("Shadows", hidden + ("" if self.can_replace else " (the host may keep some)")),
+            ("Shadows", hidden + ("" if exact else " (the host may keep some)")),
             ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
             ("Model", "no model call" if known else f"one call to {room.limits.model or 'the model'}"),
         ]
@@ -316,6 +323,8 @@ class Operator:
         return self._store("notebook", memos=[memory.new_memo("notebook", "operator", text)])
 
     def choose(self, strategy: StrategyName) -> Request:
+        if not STRATEGIES[strategy].needs <= self.host.abilities:
+            raise Refused(f"{self.host.reader.title} cannot run the {strategy} strategy")
         return self._store("strategy", strategy=strategy)
 
     def send(
