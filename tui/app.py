@@ -153,6 +153,7 @@ class Ctxtop(App[str]):
         sessions = [screen for screen in self.screen_stack if isinstance(screen, SessionScreen)]
         if self.screen not in sessions or not (event.for_list or len(sessions) > 1):
             return
+        self.clear_notifications()  # they name keys of the session that is being left
         if not event.for_list:
             self._monitor.attend(sessions[-2].path)
             return await self.pop_screen()

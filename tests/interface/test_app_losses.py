@@ -104,6 +104,7 @@ async def test_a_line_is_pinned_from_a_preview(demo, key):
         await app.sees("p pin a line")
         line = app.app.screen.losses.sifting.current
         await app.press("p")
+        await app.sees(f"{line.kind} · from #{line.name}")
         await app.confirm("p", "in every request")
         await app.sees(" pinned ", "window 4")
         await app.press("y")

@@ -111,7 +111,11 @@ class Confirm(LossDialog[Confirmed]):
     def has_unsaved_text(self) -> bool:
         return bool(self._editor and (self._editor.changed or self._note.value.strip()))
 
+    def on_descendant_focus(self) -> None:
+        self.losses.detail.display = self.focused in (self.losses, self.losses.detail)
+
     def on_mount(self) -> None:
+        self.losses.detail.display = False
         self._compare()
 
     def on_text_area_changed(self) -> None:

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
+from textual.events import ScreenResume, ScreenSuspend
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static, TextArea
 
@@ -49,8 +50,10 @@ class Dialog(BaseScreen[T | None], ModalScreen[T | None]):
             yield self._notice
             yield self._footer
 
+    @on(ScreenResume)
+    @on(ScreenSuspend)
     def show_keys(self) -> None:
-        self._footer.offer(self.keys())
+        self._footer.offer(self.keys() if self.is_active else ())
 
     def on_mount(self) -> None:
         self.show_keys()

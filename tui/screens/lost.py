@@ -134,7 +134,7 @@ class Lost(LossDialog[LossLine]):
         actions, listed = self._actions, self.losses.has_focus
         keys = [*[("enter", "source")] * listed, *[("b", "bring back")] * bool(actions.bring_back and listed)]
         keys += [*[("B", "brief")] * bool(actions.brief), *self.list_keys()]
-        return [*keys, ("esc", "back" if self.losses.sifting.words else "close")]
+        return [*keys, ("esc", "back")]
 
     def on_mount(self) -> None:
         self.losses.list_lines(self._lost.title)
