@@ -63,6 +63,7 @@ class Ctxtop(App[str]):
 
     TITLE = "ctxtop"
     CSS_PATH = "app.tcss"
+    ALLOW_SELECT = False  # Textual crashes if a selection begins on a dialog that is not yet laid out
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
     @dataclass
