@@ -70,6 +70,10 @@ class Limits(Struct, frozen=True):
     tools: int = 0
     system: int = 0
     """Tokens of a system prompt that is not an item."""
+    inferred: bool = False
+    """The log lacks the tools, so `tools` is all that a request held besides what is logged."""
+    servers: dict[str, int] = {}
+    """MCP server -> the part of `tools` that defines its tools."""
 
 
 class Change(Struct, frozen=True):

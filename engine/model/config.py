@@ -9,6 +9,17 @@ from .memory import StrategyName
 Ratio = Annotated[float, Meta(gt=0, le=1)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Price(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """US dollars for a million tokens. Cached tokens with no price of their own cost as much as any input."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    cache_write_hour: Dollars | None = None
 
 
 class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -66,6 +77,7 @@ class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
     context_window: Positive | None = None
     context_windows: dict[str, Positive] = {}
+    prices: dict[str, Price] = {}
     bell: bool = False
     theme: Literal["dark", "light"] = "dark"
 

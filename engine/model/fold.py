@@ -12,7 +12,7 @@ from .columns import Ints, wide
 from .memory import AskedEdit, Memo, Removal
 from .record import Record
 from .session import Problem, Session, Stored, Turn, TurnState
-from .steps import UNKNOWN, Usage
+from .steps import UNKNOWN, StatedCost, Usage
 from .table import ORDER_KINDS, Fate, Kind, Table
 
 MOST_PROBLEMS = 1000
@@ -283,6 +283,9 @@ class Fold:
     def summary_step(self, row: int, usage: Usage) -> None:
         self.session.summary_steps.extend([row], [usage])
 
+    def state_cost(self, cost: StatedCost) -> None:
+        self.session.stated_cost = cost
+
     def meter(self, rows: list[int], used: list[int], step_rows: list[int], usages: list[Usage]) -> None:
         """Many readings within one window. Those at `step_rows` came with a usage."""
         session, window = self.session, self.session.windows[-1]
@@ -300,7 +303,7 @@ class Fold:
         session = self.session
         if not session.steps.rows:
             logged = session.limits_at(row).system + sum(session.table.tokens[item] for item in session.surface)
-            self.limits(row, tools=max(0, prompt - logged))
+            self.limits(row, tools=max(0, prompt - logged), inferred=True)
 
     def retract_usage(self, since: int) -> None:
         """The usage reported after row `since` turned out to be a summary call's."""

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from .anchors import Anchor, Change, Jump, Limits, Window
 from .columns import Ints
 from .memory import Memory
-from .steps import Series, Steps
+from .steps import Series, StatedCost, Steps
 from .table import ROLES, Fate, Kind, State, Table, Voice
 
 TurnState = Literal["working", "waiting", "finished", "interrupted", "failed"]
@@ -83,6 +83,7 @@ class Session(Struct):
     """The agent's own requests."""
     summary_steps: Steps = field(default_factory=Steps)
     """The requests that were made to summarise or index. They cost, but do not move the meter."""
+    stated_cost: StatedCost | None = None
     limits: list[Limits] = []
     anchors: list[Anchor] = []
     windows: list[Window] = []

@@ -27,6 +27,15 @@ class Usage(Struct, frozen=True, gc=False):
     """The cost, where the host logs it."""
 
 
+class StatedCost(Struct, frozen=True):
+    """The host's own total for a session and its subagents, up to a row."""
+
+    row: int
+    usd: float
+    tokens: int
+    """Of every kind, that it is the cost of."""
+
+
 class Steps(Struct):
     """One entry for each reply, in log order. Its provider and model are the session's limits at its row."""
 

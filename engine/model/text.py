@@ -56,6 +56,10 @@ def short(count: int | None) -> str:
     return f"{count / 1e6:.2f}".rstrip("0").rstrip(".") + "M"
 
 
+def dollars(usd: float) -> str:
+    return f"${usd:,.{4 if 0 < usd < 0.1 else 2}f}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -13,6 +13,7 @@ from ...model.table import Kind
 from ...model.text import utf8
 from ...model.tokens import estimate, estimate_blocks
 from ...reading.reader import UnknownRow, count_of, label_of, time_of
+from ...reading.vocabulary import tokens_by_server
 from ...storage.scan import Item, parse, parse_object
 from .blocks import UNSENT_ATTACHMENTS, attachment_blocks, content_blocks, results_in
 from .voices import Sign, Speech, queued_speech, reply_in_result, speech
@@ -29,6 +30,8 @@ SPILL_MARK = "<persisted-output>"
 _SPILL = re.compile(SPILL_MARK + r"\n[^\n]{0,200}saved to: ([^\n]{1,4096})")
 _SPILL_HEAD = 1500
 _COMPACTION_ERROR = re.compile(r"<local-command-std(?:err>|out>(?=Not compacted|Error))([^<]*)")
+_BILLED_TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_MOST_USD = 1e9
 _PROVIDERS = {"msg_bdrk_": "aws", "msg_vrtx_": "google"}
 
 
@@ -140,11 +143,22 @@ class Cleared(Struct):
     saved: int
 
 
+ShapeSizes = tuple[int, int, dict[str, int]]
+"""The system prompt, the tools, and the tools of each MCP server."""
+
+
 class Shape(Struct):
     """The sizes of a system prompt and its tools. A request has only the key of a shape that was logged before."""
 
     key: str
-    sizes: tuple[int, int] | None
+    sizes: ShapeSizes | None
+
+
+class Billed(Struct):
+    """What the session has cost by Claude Code's own count, which it writes as it exits."""
+
+    usd: float
+    tokens: int
 
 
 _Decoded = tuple[int, int, object]
@@ -183,8 +197,15 @@ def _shape(row: Json) -> Shape:
     shape = as_object(row.get("shape"))
     tools = [tool for tool in as_objects(shape.get("tools")) if not tool.get("defer_loading")]
     system = sum(estimate(block.text) for block in content_blocks(shape.get("system")))
-    sizes = system, len(msgspec.json.encode(tools)) // 4 if tools else 0
+    sizes = system, len(msgspec.json.encode(tools)) // 4 if tools else 0, tokens_by_server(tools)
     return Shape(label_of(row.get("shapeHash")), sizes if shape else None)
+
+
+def _billed(row: Json) -> Billed | None:
+    usd, models = row.get("totalCostUSD"), map(as_object, as_object(row.get("modelUsage")).values())
+    if not isinstance(usd, int | float) or not 0 < usd < _MOST_USD or row.get("hasUnknownModelCost"):
+        return None
+    return Billed(usd, sum(count_of(model.get(key)) for model in models for key in _BILLED_TOKENS))
 
 
 def _inputs(usage: Json) -> tuple[int, int, int]:
@@ -281,6 +302,8 @@ def _other(name: str, line: bytes) -> _Decoded:
             return _queued(parse_object(line))
         case "api-request" | "api-request-shape":
             return Kind.LOG, 0, _shape(parse_object(line))
+        case "cost-state":
+            return Kind.LOG, 0, _billed(parse_object(line))
         case "custom-title" | "ai-title":
             return Kind.LOG, 0, name
         case _:

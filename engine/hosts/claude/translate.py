@@ -5,9 +5,10 @@ from typing import Any
 from msgspec import field
 
 from ...model.fold import Fold
+from ...model.steps import StatedCost
 from ...model.table import ORDER_KINDS, Fate, Kind
 from ...reading.reader import Translator, UnknownRow, label_of
-from .rows import Attached, Boundary, Cleared, Node, Queued, Reply, Results, Said, Shape
+from .rows import Attached, Billed, Boundary, Cleared, Node, Queued, Reply, Results, Said, Shape, ShapeSizes
 from .tools import ASKING, EDITING
 from .typing_queue import TypingQueue
 
@@ -46,7 +47,7 @@ class ClaudeTranslator(Translator):
     renders: bool = False
     """This version logs every attachment as it was sent."""
 
-    shapes: dict[str, tuple[int, int]] = field(default_factory=dict[str, tuple[int, int]])
+    shapes: dict[str, ShapeSizes] = field(default_factory=dict[str, ShapeSizes])
     whole: bool = True
     """The log holds the start of this window."""
 
@@ -88,7 +89,9 @@ class ClaudeTranslator(Translator):
             case Shape(key, sizes):
                 if sizes := sizes or self.shapes.get(key):
                     self.shapes[key] = sizes
-                    fold.limits(row, system=sizes[0], tools=sizes[1])
+                    fold.limits(row, system=sizes[0], tools=sizes[1], servers=sizes[2], inferred=False)
+            case Billed(usd, tokens):
+                fold.state_cost(StatedCost(row, usd, tokens))
             case Boundary():
                 self._boundary(fold, row, node.uuid, what)
             case Cleared(calls, saved):
@@ -190,7 +193,7 @@ class ClaudeTranslator(Translator):
             fold.limits(row, provider=reply.provider, model=reply.model, window=reply.window)
         if self.whole and not limits.tools and not self.shapes and session.windows[-1].base is None:
             logged = sum(session.table.tokens[item] for item in session.surface)
-            fold.limits(row, tools=max(0, usage.prompt - logged))
+            fold.limits(row, tools=max(0, usage.prompt - logged), inferred=True)
         fold.step(row, usage, usage.prompt)
         self.stepped, self.figures = reply.id, (usage.prompt, usage.output)
 

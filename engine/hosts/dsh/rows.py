@@ -13,6 +13,7 @@ from ...model.steps import Usage
 from ...model.table import Kind
 from ...model.tokens import estimate
 from ...reading.reader import Count, UnknownRow, count_of, label_of, time_of
+from ...reading.vocabulary import tokens_by_server
 from ...storage.scan import Item, parse, parse_object
 from . import orders, originals
 from .events import (
@@ -202,6 +203,7 @@ def _header(data: Json) -> Route:
             "provider": label_of(config.get("provider")),
             "model": label_of(config.get("model")),
             "output": count_of(config.get("maxTokens")),
+            "servers": tokens_by_server(as_objects(tools)),
             **sizes,
         }
     )
