@@ -72,7 +72,7 @@ def droppable(sizes: Sizes, rows: Sequence[int]) -> tuple[list[int], Counter[str
             "not yet read by the model": row in unread,
         }
         return next(filter(reasons.get, reasons), "") or "no larger than a pointer" * (
-            sizes.of(row) <= 2 * POINTER_TOKENS
+            sizes.own(row) <= 2 * POINTER_TOKENS
         )
 
     obstacles = {row: obstacle(row) for row in map(session.newest_copy, rows)}

@@ -59,7 +59,7 @@ class Planner:
         retain = budget.retain or (share(budget.ceiling, 0.16) if early else 0)
         retain = min(retain, (room.trigger - room.fixed) // 2)
         if early:
-            retain = min(retain, sum(map(self.sizes.of, history(self.sizes))) // 3)
+            retain = min(retain, sum(map(self.sizes.own, history(self.sizes))) // 3)
         span = choose_span(self.sizes, retain if retain > 0 else None)
         if span and self.size_after(span, self.least_text(span)) < _COMFORTABLE * room.trigger:
             return span
@@ -124,7 +124,7 @@ class Planner:
             raise Refused(NOTHING_TO_REPLACE)
         if not self.strategy.hosts_own:
             self.check(span, self.least_text(span))
-        elif (tokens := sum(map(self.sizes.of, span))) <= _LEAST_SUMMARY_TOKENS:
+        elif (tokens := sum(map(self.sizes.own, span))) <= _LEAST_SUMMARY_TOKENS:
             raise Refused(f"a summary is not smaller than what it would replace (≈{tokens} tokens)")
 
     def draft(self, span: list[int], cause: Cause, reply: str = "") -> Checkpoint:

@@ -54,15 +54,15 @@ def shorten_unread(port: Port, room: Room, after_reset: bool) -> None:
     # Without a reset the older messages are the host's to compact, and do not count against the step.
     counted = [row for row in (rows if after_reset else unread) if row not in room.returning]
     excess = room.fixed + sizes.total(counted) + room.arriving - room.safe
-    results = sorted((row for row in unread if session.table.kind[row] == Kind.RESULT), key=sizes.of, reverse=True)
+    results = sorted((row for row in unread if session.table.kind[row] == Kind.RESULT), key=sizes.own, reverse=True)
     if excess <= 0 or not results:
         return
     # They are cut well below what would just fit, or the window would open full.
-    allowance = max(0, sum(map(sizes.of, results)) - excess) // 2 // len(results)
+    allowance = max(0, sum(map(sizes.own, results)) - excess) // 2 // len(results)
     tool = port.tool_names.get("context_read", "context_read")
     for row in results:
         text, seq = sizes.log.message(row).text, session.table.seq[row]
-        keep = max(_LEAST_KEPT_CHARS, len(text) * allowance // sizes.of(row))
+        keep = max(_LEAST_KEPT_CHARS, len(text) * allowance // sizes.own(row))
         if keep < len(text):
             pointer = f"[Cut to fit the window. The whole result is at seq {seq}; {tool} gives it in pages.]"
             port.edit(seq, f"{text[:keep]}\n{pointer}")

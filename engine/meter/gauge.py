@@ -13,7 +13,7 @@ from ..reading.log import Log
 from .budget import BudgetRules, charged_from, crossed, notice_level, own_budget
 from .evidence import Evidence, outlived, passed
 from .models import listed_window
-from .pressure import branch_window, counted, last_step, pressure, uncounted
+from .pressure import branch_window, last_step, pressure, uncounted, used_at
 from .sizes import Sizes
 
 Origin = Literal["reported", "estimated", "configured", "assumed"]
@@ -218,10 +218,7 @@ class Gauge:
         base = None if step is None else branch_window(session, row).base or window.base
         start = charged_from(self.config, base)
         waiting = self._tokens(uncounted(session, step, surface)) if used is not None and step is not None else 0
-        if used is None and window.number > 1:
-            # A host's own figure for the reset also covers what it adds without logging.
-            stated = session.anchors[at].after if (at := session.anchor_at(row)) >= 0 else None
-            used = max(stated or 0, counted(session, row, surface, self._tokens))
+        used = used_at(session, row, surface)
         return Meter(
             used,
             "reported" if known else "estimated",

@@ -32,6 +32,16 @@ def counted(session: Session, row: int, surface: list[int], count: Counter) -> i
     return limits.system + limits.tools + count(surface)
 
 
+def used_at(session: Session, row: int, surface: list[int]) -> int | None:
+    """The host's figure or, if it has none after a reset, our estimate."""
+    used, tokens = session.readings.at(row), session.table.tokens
+    if used is not None or session.window_at(row).number == 1:
+        return used
+    # A host's own figure for the reset also covers what it adds without logging.
+    stated = session.anchors[at].after if (at := session.anchor_at(row)) >= 0 else None
+    return max(stated or 0, counted(session, row, surface, lambda rows: sum(map(tokens.__getitem__, rows))))
+
+
 def fresh(session: Session, step: int, surface: list[int]) -> list[int]:
     """The messages that a request did not hold."""
     kinds = session.table.kind

@@ -1,4 +1,4 @@
-"""How many tokens each item takes, by our own count."""
+"""How many tokens each message takes: the figure that is shown, and our own count for planning."""
 
 import time
 from collections.abc import Iterable
@@ -6,9 +6,10 @@ from itertools import accumulate
 
 from ..model.table import Kind
 from ..reading.log import Log
+from .tally import Scales, Tally
 from .tokenizer import tokenizer
 
-PARTS = ("system", "tools", "summary", "user", "injected", "assistant", "results")
+PARTS = ("system", "tools", "summary", "user", "injected", "assistant", "results", "unlogged")
 _PART_OF = {
     Kind.SYSTEM: "system",
     Kind.SUMMARY: "summary",
@@ -21,16 +22,41 @@ _MOST_REMEMBERED = 200_000
 _MOST_ITEMS, _MOST_BYTES = 5000, 32 << 20
 
 
+def part_of(kind: int) -> str:
+    return _PART_OF.get(kind, "injected")
+
+
 class Sizes:
-    """Starts from the figures in the index and improves on them as text is read."""
+    """`of` and `composition` follow from the reported usage. `own` and `total` are our count of the text, which
+    starts from the figures in the index and improves as text is read."""
 
     def __init__(self, log: Log) -> None:
         self.log = log
         self._counted: dict[int, int] = {}
         self.exact = False
-        """Whether the counts are tiktoken's."""
+        """Whether our own counts are tiktoken's."""
+        self._scales = Scales(log.session)
+        self._tallies: tuple[int, dict[int, Tally]] = (-1, {})
 
-    def of(self, row: int) -> int:
+    def tally(self, at: int | None = None) -> Tally:
+        """The window just after row `at`, by default the last."""
+        session = self.log.session
+        last = session.last_row
+        row = last if at is None else at
+        known = self._tallies[1] if self._tallies[0] == last else {}
+        if row not in known:
+            tally = self._scales.tally(row, session.surface if row == last else session.surface_at(row))
+            known = {row: tally} | ({last: known[last]} if last in known else {})
+            self._tallies = last, known
+        return known[row]
+
+    def of(self, row: int, at: int | None = None) -> int:
+        """The figure that is shown for a message: its share of the window, or else what it took when it was sent."""
+        tally = self.tally(at)
+        size = tally.counted.get(row, tally.waiting.get(row))
+        return self._scales.on_arrival(row, tally.rate) if size is None else size
+
+    def own(self, row: int) -> int:
         return self._counted.get(row) or self.log.session.table.tokens[row]
 
     def count(self, rows: Iterable[int], seconds: float = float("inf")) -> bool:
@@ -53,11 +79,12 @@ class Sizes:
 
     def total(self, rows: list[int]) -> int:
         self.count(rows)
-        return sum(map(self.of, rows))
+        return sum(map(self.own, rows))
 
     def composition(self, surface: list[int], row: int) -> dict[str, int]:
-        limits, kinds = self.log.session.limits_at(row), self.log.session.table.kind
-        parts = dict.fromkeys(PARTS, 0) | {"system": limits.system, "tools": limits.tools}
+        """It adds up to the meter, so it leaves out the messages that the host has yet to count."""
+        tally, kinds = self.tally(row), self.log.session.table.kind
+        parts = dict.fromkeys(PARTS, 0) | {"system": tally.system, "tools": tally.tools, "unlogged": tally.unlogged}
         for item in surface:
-            parts[_PART_OF.get(kinds[item], "injected")] += self.of(item)
+            parts[part_of(kinds[item])] += tally.counted.get(item, 0)
         return parts

@@ -10,9 +10,11 @@ from ..model.anchors import Anchor, Window
 from ..model.memory import StrategyName
 from ..model.message import Json
 from ..model.session import Header, Problem, Session
+from ..model.table import ORDER_KINDS, Kind
 from ..model.text import runs, short
 from ..reading.actions import title_of
 from .gauge import Gauge, Meter
+from .misses import Miss, misses
 from .sizes import Sizes
 
 _CHART_STEPS = 400
@@ -26,6 +28,7 @@ class Step(Struct, frozen=True):
     """The row just before the reply, where the surface is the request."""
     tokens: int
     window: int
+    miss: Miss | None = None
 
 
 class WindowView(Struct, frozen=True):
@@ -62,7 +65,9 @@ class Snapshot(Struct, frozen=True):
     meter: Meter
     surface: list[int]
     composition: dict[str, int]
+    """Adds up to `meter.used`. `unlogged` is what the requests hold and the log lacks."""
     counted: bool
+    """Whether the sizes follow from reported usage, and are not only estimated."""
     steps: list[Step]
     windows: list[WindowView]
     anchors: list[Anchor]
@@ -93,10 +98,11 @@ def _steps(session: Session, row: int) -> list[Step]:
     stop = min(len(steps.prompts), steps.count(row) + _CHART_STEPS // 2)
     first, found = max(0, stop - _CHART_STEPS), list[Step]()
     number = session.window_at(steps.rows[first]).number if stop else 1
+    missed = {miss.row: miss for miss in misses(session, first, stop)}
     for reply, tokens in zip(steps.rows[first:stop], steps.prompts[first:stop], strict=True):
         while number < len(session.windows) and session.windows[number].start <= reply:
             number += 1
-        found.append(Step(reply - 1, tokens, number))
+        found.append(Step(reply - 1, tokens, number, missed.get(reply)))
     return found
 
 
@@ -108,16 +114,18 @@ def _is_fixed(session: Session, meter: Meter, tokens: int) -> bool:
     return len(session.windows) > 1 and (meter.base or 0) >= tokens * _CROWDED and meter.base != steps.prompts[0]
 
 
-def _warnings(session: Session, meter: Meter, composition: dict[str, int], anchors: list[Anchor]) -> list[str]:
+def _warnings(session: Session, meter: Meter, row: int, surface: list[int], anchors: list[Anchor]) -> list[str]:
     found = [meter.scale.fault] if meter.scale.fault else []
-    fixed = composition["system"] + composition["tools"]
+    limits, kinds = session.limits_at(row), session.table.kind
+    prompt = sum(session.table.tokens[item] for item in surface if kinds[item] == Kind.SYSTEM)
+    fixed = limits.system + limits.tools + prompt
     if fixed >= _CROWDED * meter.scale.trigger and _is_fixed(session, meter, fixed):
         found.append(
             f"The system prompt and tools alone take ≈{short(fixed)} of the {short(meter.scale.trigger)} "
             "before a reset, and no reset shrinks them"
         )
     last = next((anchor for anchor in reversed(anchors) if anchor.number), None)
-    if last and last.taskless and not last.undone and not composition["user"]:
+    if last and last.taskless and not last.undone and not any(kinds[item] in ORDER_KINDS for item in surface):
         found.append(f"{last.label} carried no summary, notes or request: the model was left with no task")
     return found
 
@@ -151,12 +159,12 @@ def take(
         meter,
         surface,
         composition,
-        sizes.exact,
+        meter.used_origin == "reported",
         _steps(session, row),
         closed[:settled] + recent,
         anchors,
         log.problems(live),
-        _warnings(session, meter, composition, anchors),
+        _warnings(session, meter, row, surface, anchors),
     )
 
 

@@ -82,7 +82,7 @@ def list_sessions(as_json: bool, window: int | None) -> None:
 
 
 def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
-    return sorted(snapshot.surface, key=opened.sizes.of, reverse=True)[:_LARGEST]
+    return sorted(snapshot.surface, key=lambda row: opened.sizes.of(row, snapshot.row), reverse=True)[:_LARGEST]
 
 
 def _detail(control: "ChannelState") -> str:
@@ -128,7 +128,7 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelS
         "visible": session.seqs(snapshot.surface),
         "visible_items": [session.name(row) for row in snapshot.surface],
         "largest": [
-            {"seq": session.table.seq[row], "role": session.role(row), "tokens": opened.sizes.of(row)}
+            {"seq": session.table.seq[row], "role": session.role(row), "tokens": opened.sizes.of(row, snapshot.row)}
             for row in _largest(opened, snapshot)
         ],
         "windows": msgspec.to_builtins(snapshot.windows),
@@ -160,7 +160,7 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
         yield f"strategy  {snapshot.automatic}"
     yield "made of   " + ", ".join(f"{part} ≈{short(size)}" for part, size in snapshot.composition.items() if size)
     for place, row in enumerate(_largest(opened, snapshot)):
-        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(opened.sizes.of(row))}"
+        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(opened.sizes.of(row, snapshot.row))}"
         yield f"{'' if place else 'largest':<10}{item}  {log.message(row).preview(60)}"
     shown = snapshot.windows[-_WINDOWS_SHOWN:]
     shown = shown if shown[0].number == 1 else [snapshot.windows[0], *shown]
@@ -196,7 +196,6 @@ def status(session: str | None, at: int | None, as_json: bool, window: int | Non
     row = None if at is None else log.session.row_at(at)
     control = channel_of(opened).state(live)
     opened.reported = control.reported
-    opened.sizes.count_surface(log.session.surface if row is None else log.session.surface_at(row))
     snapshot = take(opened.gauge(), opened.sizes, live, row)
     if as_json:
         say_json(_status_json(opened, snapshot, control))
