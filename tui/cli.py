@@ -6,7 +6,7 @@ import sys
 import click
 
 from ..engine.model.errors import BadInput, CtxtopError
-from .commands import app, control, lost, plugin, reading, sessions
+from .commands import app, breakdown, control, cost, lost, plugin, reading, sessions
 from .commands.common import discard_output, warn
 
 
@@ -27,6 +27,8 @@ class _AppByDefault(click.Group):
     commands=[
         *app.COMMANDS,
         *sessions.COMMANDS,
+        *breakdown.COMMANDS,
+        *cost.COMMANDS,
         *reading.COMMANDS,
         *lost.COMMANDS,
         *control.COMMANDS,

@@ -1,0 +1,220 @@
+"""`cost`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ...engine.model.errors import NotFound
+from ...engine.model.text import dollars, one_line, plural, short
+from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, table, warn
+
+if TYPE_CHECKING:
+    from ...engine.catalog.spending import SessionCost
+    from ...engine.meter.cost import Bill, Spend, StepCost
+    from ...engine.model.message import Json
+    from ...engine.model.session import Session
+
+_HEADS = ("REQUESTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST")
+_SOURCES = {
+    "host": "the host's own figure",
+    "config": "an estimate at the config's prices",
+    "list price": "a list-price estimate from genai-prices; a subscription or a discount is not known",
+}
+_MISSES_SHOWN = 10
+
+
+def _spend_json(spend: "Spend") -> "Json":
+    return {
+        "tokens": spend.tokens,
+        "usd": None if spend.usd is None else round(spend.usd, 9),
+        "source": spend.source,
+        "requests": spend.steps,
+        "known_usd": round(spend.known_usd, 9),
+        "unpriced": sorted(spend.unpriced),
+    }
+
+
+def _session_json(cost: "SessionCost") -> "Json":
+    header = cost.header
+    about = {"host": header.host, "id": header.id, "title": cost.title, "parent": header.parent or None}
+    return about | {"subagent": header.subagent, "covers_subagents": cost.covers_subagents} | _spend_json(cost.spend)
+
+
+def _step_json(session: "Session", step: "StepCost") -> "Json":
+    about = {"seq": session.table.seq[step.row], "time": step.time / 1000 or None, "model": step.model or None}
+    return about | {"window": step.window, "summary": step.summary} | _spend_json(step.spend)
+
+
+def _bill_json(session: "Session", made: "Bill") -> "Json":
+    seqs = session.table.seq
+    return _spend_json(made.total) | {
+        "covers_subagents": made.covers_subagents,
+        "inherited": _spend_json(made.inherited) if made.inherited.steps else None,
+        "windows": [{"number": number} | _spend_json(spend) for number, spend in made.windows.items()],
+        "compactions": [
+            {
+                "label": each.label,
+                "seq": seqs[each.row],
+                "call": _spend_json(each.call) if each.call.steps else None,
+                "uncached": each.uncached,
+            }
+            for each in made.compactions
+        ],
+        "misses": [
+            {"seq": seqs[miss.row], "tokens": miss.tokens, "cause": miss.cause, "reason": miss.reason}
+            for miss in made.misses
+        ],
+    }
+
+
+def _cells(spend: "Spend") -> list[str]:
+    money = "≈" * spend.estimated + dollars(spend.known_usd)
+    if spend.unpriced:
+        money = f"{money} + unknown" if spend.sources else "unknown"
+    return [f"{spend.steps:,}", *map(short, spend.tokens.values()), money]
+
+
+def _sources(spend: "Spend") -> Iterator[str]:
+    if spend.sources:
+        yield "Cost is " + ", and ".join(_SOURCES[source] for source in sorted(spend.sources)) + "."
+    if spend.unpriced:
+        yield f"No price is known for {', '.join(sorted(spend.unpriced))}; set one under [prices] in the config."
+
+
+def _clock(milliseconds: int) -> str:
+    return time.strftime("%b %d %H:%M", time.localtime(milliseconds / 1000)) if milliseconds else ""
+
+
+def _miss_lines(session: "Session", made: "Bill") -> Iterator[str]:
+    if not made.misses:
+        return
+    largest = sorted(made.misses, key=lambda miss: -miss.tokens)[:_MISSES_SHOWN]
+    times = {step.row: step.time for step in made.steps}
+    count, tokens = len(made.misses), short(sum(miss.tokens for miss in made.misses))
+    cut = f" The {len(largest)} largest:" * (len(largest) < count)
+    yield f"\n{plural(count, 'request')} missed the cache, and paid again for {tokens} tokens.{cut}"
+    rows = (
+        [session.name(miss.row), _clock(times[miss.row]), short(miss.tokens), miss.reason]
+        for miss in sorted(largest, key=lambda miss: miss.row)
+    )
+    yield table([["SEQ", "TIME", "TOKENS", "LIKELY CAUSE"], *rows])
+
+
+def _bill_lines(session: "Session", made: "Bill", subagents: "Sequence[SessionCost]", whole: "Spend") -> Iterator[str]:
+    from ...engine.meter.cost import together
+
+    rows = [["session", *_cells(made.total)]]
+    if made.inherited.steps:
+        rows += [["  before the fork", *_cells(made.inherited)], ["  since the fork", *_cells(made.own)]]
+    calls = {each.label: each.call for each in made.compactions}
+    for number, spend in made.windows.items() if len(made.windows) > 1 else ():
+        rows.append([f"  window {number}", *_cells(spend)])
+        if (call := calls.get(f"T{number}")) and call.steps:
+            rows.append([f"    of which T{number}", *_cells(call)])
+    rows += ([f"subagent {one_line(each.title or each.header.id, 20)}", *_cells(each.spend)] for each in subagents)
+    if subagents:
+        rows.append(["with subagents", *_cells(whole)])
+    yield table([["", *_HEADS], *rows])
+    parts = [*(made.windows.values() if len(made.windows) > 1 else ()), *(each.spend for each in subagents)]
+    if made.covers_subagents:
+        yield "The session's cost is the host's own figure, which includes subagents and calls that it does not log."
+    yield from _sources(together(parts if made.covers_subagents else [made.total, *parts]))
+    if unlogged := [each.label for each in made.compactions if not each.call.steps and _called(session, each.label)]:
+        yield f"The log has no usage for the summary call of {one_line(', '.join(unlogged), 60)}."
+    yield from _miss_lines(session, made)
+
+
+def _called(session: "Session", label: str) -> bool:
+    return any(anchor.label == label and anchor.model for anchor in session.anchors)
+
+
+def _one(name: str | None, by_step: bool, as_json: bool) -> None:
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.spending import grand_total, subagent_costs, without_money
+    from ...engine.meter.cost import bill, together
+
+    opened, warnings = follow(name), list[str]()
+    mention_problems(opened)
+    session, catalog = opened.log.session, Catalog(opened.config_file)
+    made, subagents = (
+        bill(session, opened.config),
+        subagent_costs(session.header, survey(catalog), opened.config, warnings),
+    )
+    catalog.save()
+    for warning in warnings:
+        warn(warning)
+    theirs = grand_total(subagents)
+    whole = together([made.total, without_money(theirs) if made.covers_subagents else theirs])
+    if as_json:
+        more = {"subagents": list(map(_session_json, subagents)), "with_subagents": _spend_json(whole)}
+        steps = {"steps": [_step_json(session, step) for step in made.steps]} if by_step else {}
+        say_json(_bill_json(session, made) | more | steps)
+        return
+    if by_step:
+        rows = (
+            [
+                session.name(step.row),
+                _clock(step.time),
+                step.model + " (summary)" * step.summary,
+                *_cells(step.spend)[1:],
+            ]
+            for step in made.steps
+        )
+        say(table([["SEQ", "TIME", "MODEL", *_HEADS[1:]], *rows]) + "\n")
+    say("\n".join(_bill_lines(session, made, subagents, whole)))
+
+
+def _every(as_json: bool) -> None:
+    from ...engine.catalog.listing import Catalog, searched_folders
+    from ...engine.catalog.spending import costs_of, grand_total, of_absent_parents
+    from ...engine.meter.cost import together
+
+    config_file, warnings = load_config(), list[str]()
+    catalog = Catalog(config_file)
+    costs = sorted(costs_of(survey(catalog), config_file.current(), warnings), key=lambda each: -each.spend.known_usd)
+    catalog.save()
+    for warning in warnings:
+        warn(warning)
+    if not costs:
+        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}")
+    orphaned = of_absent_parents(costs)
+    total = together([grand_total(costs), orphaned])
+    if as_json:
+        say_json(
+            _spend_json(total) | {"absent_parents": _spend_json(orphaned), "sessions": list(map(_session_json, costs))}
+        )
+        return
+    rows = (
+        [
+            each.header.host,
+            each.header.id,
+            *_cells(each.spend),
+            "subagent: " * each.header.subagent + one_line(each.title, 40),
+        ]
+        for each in costs
+    )
+    copies = [["", "", *_cells(orphaned), "copied into forks, from logs that are gone"]] * bool(orphaned.steps)
+    last = ["total", plural(len(costs), "session"), *_cells(total), ""]
+    say(table([["HOST", "ID", *_HEADS, "TITLE"], *rows, *copies, last]))
+    for line in _sources(total):
+        say(line)
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.option("--all", "everywhere", is_flag=True, help="Every session of every host, dearest first.")
+@click.option("--steps", "by_step", is_flag=True, help="Also list every request.")
+@json_option
+def cost(session: str | None, everywhere: bool, by_step: bool, as_json: bool) -> None:
+    """Show tokens, money and cache misses."""
+    if everywhere and (session or by_step):
+        raise click.UsageError("--all takes no session, and no --steps.")
+    if everywhere:
+        _every(as_json)
+    else:
+        _one(session, by_step, as_json)
+
+
+COMMANDS = [cost]
