@@ -102,7 +102,7 @@ def _legend(snapshot: Snapshot, width: int, colour: bool) -> Spans:
             )
         ]
         if width_of(left) <= width or len(parts) < 2:
-            return spread(left, [("counted by tiktoken" if snapshot.counted else "estimated", "muted")], width)
+            return spread(left, [("from reported usage" if snapshot.counted else "estimated", "muted")], width)
         del parts[min(parts, key=parts.__getitem__)]
 
 

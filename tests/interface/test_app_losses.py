@@ -133,7 +133,7 @@ async def test_an_order_that_a_compaction_drops_is_told_at_once(home, kept):
         if kept:
             made.reply("Later.")
             made.write(home)
-            await app.sees("Later.", "counted by tiktoken")
+            await app.sees("Later.", "from reported usage")
             assert not [toast for toast in app.toasts if "dropped" in toast]
         else:
             await app.is_told(f"T1 dropped an order that still binds: “{OTHER_RULE}”")

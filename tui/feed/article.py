@@ -64,11 +64,7 @@ def _title(opened: OpenSession, row: int, width: int) -> str:
     title = heading(log, row)
     if session.fate[row] == Fate.UNSENT:
         title = title.replace(session.describe(row), standing(session, row))
-    tokens = (
-        ""
-        if session.fate[row] == Fate.LOG_ONLY
-        else f"{'≈' * (not opened.sizes.exact)}{opened.sizes.total([row]):,} tokens"
-    )
+    tokens = "" if session.fate[row] == Fate.LOG_ONLY else f"≈{opened.sizes.of(row):,} tokens"
     parts = [title, "inherited" * (row < session.inherited), tokens]
     return " · ".join(filter(None, [*parts, clock(log.message(row).time, "%b %d %H:%M:%S") * (width >= 56)]))
 
