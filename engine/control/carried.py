@@ -141,8 +141,11 @@ class Carried:
         sizes = (tokens_of(self.log, memo) for memo in memory.stored(self.log, shown))
         return sum(size for size in sizes if size > _POINTER_TOKENS) > self.room.memory
 
-    def warnings(self, unattended: bool) -> Iterator[str]:
-        """`unattended` says that the agent runs and nothing of ours can add to its requests."""
+    def warnings(self, unattended: bool, unlogged: Collection[str] = ()) -> Iterator[str]:
+        """`unattended` says that the agent runs and nothing of ours can add to its requests.
+
+        `unlogged` are the keys of memos that the model has, although the log does not show it yet.
+        """
         on_branch = {memo.key for memo in (*self.memory.held, *self.memory.lifted)}
         made_here = (each for each in self.memory.history if each.row > self.session.windows[-1].start)
         own = [
@@ -158,7 +161,7 @@ class Carried:
         steps = self.session.steps
         reply = steps.rows[-1] if len(steps) > steps.count(self.session.windows[-1].start) else -1
         before = steps.rows[-2] if reply >= 0 and len(steps) > 1 else -1  # a memo stored since may have come too late
-        absent = [memo for memo in held if not self.points_to(memo)]
+        absent = [memo for memo in held if not self.points_to(memo) and memo.key not in unlogged]
         if absent and reply >= 0:
             then = Carried(self.room, set(self.session.surface_at(reply)))
             absent = [memo for memo in absent if not then.shows(memo) and not then.points_to(memo)]

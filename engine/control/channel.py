@@ -49,6 +49,10 @@ class Channel:
         """Return once the effect has been read back from the log. Raises Refused if there was none."""
         raise Refused(self.state(False).detail)
 
+    def delay(self, request: "Request") -> str:
+        """Until when this request would wait, where that is longer than the agent's next step."""
+        return ""
+
     def withdraw(self, request_id: str) -> bool:
         """Cancel a queued request, even another operator's."""
         return False

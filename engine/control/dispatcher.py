@@ -67,7 +67,7 @@ class Dispatcher:
                 port.store(self._inheritance)
                 self._inheritance = None
                 opened.refresh(relocate=False)
-            self.mailbox.serve(opened.log.header.id, controller.carry_out, safe=kind != "now")
+            self.mailbox.serve(opened.log.header.id, controller.carry_out, safe=kind != "now", waits=port.must_wait)
         if kind == "tool":
             answer.text = Tools(controller, self.lineage.open).call(event.tool, event.args)
         elif kind == "overflow":
@@ -79,7 +79,7 @@ class Dispatcher:
         if kind in ("step", "compacted", "retry"):
             answer.add = controller.additions(event.incoming) if adds else []
         if "tools" in opened.abilities:
-            answer.tools = definitions(opened.config, opened.choice.automatic, opened.guided)
+            answer.tools = definitions(opened.config, opened.resets_early, opened.guided)
         answer.standing = self._new_standing(event.incoming) if adds else None
         return answer
 

@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +19,7 @@ from msgspec import Struct
 
 from ..model.errors import CtxtopError, Refused
 from ..model.message import Json
+from ..model.record import Record
 from ..reading.locks import is_locked
 from ..storage.private import write_private
 from .request import Request
@@ -37,6 +38,8 @@ class Loaded(Struct, rename="camel"):
     settings: Json = {}
     """What the pipe read off the host; only that host's package understands it."""
     tool_names: dict[str, str] = {}
+    unlogged: list[Record] = []
+    """Of the messages that the pipe puts in each request until the host has logged them."""
 
 
 class PluginStatus(Struct):
@@ -167,9 +170,16 @@ class Mailbox:
         for path in self.folder.glob("*.taken"):
             self.finish(path.stem, "ctxtop's helper process died while working on it; ask again")
 
-    def serve(self, session: str, carry_out: Callable[[Request], None], *, safe: bool) -> None:
+    def serve(
+        self,
+        session: str,
+        carry_out: Callable[[Request], None],
+        *,
+        safe: bool,
+        waits: Callable[[Request], bool] = lambda _request: False,
+    ) -> None:
         for request in self.queued(session):
-            if (safe or not request.needs_safe_point) and self.take(request):
+            if (not request.needs_safe_point or (safe and not waits(request))) and self.take(request):
                 error = "it failed inside ctxtop"
                 try:
                     if request.expired:
@@ -180,3 +190,11 @@ class Mailbox:
                     error = str(refusal)
                 finally:
                     self.finish(request.id, error)
+
+
+def open_logs(runs: Iterable[Path], paths: Iterable[Path]) -> set[Path]:
+    """Those of these logs that a running pipe has open. `runs` are the folders that hold mailboxes."""
+    statuses = filter(None, (mailbox.status() for run in runs for mailbox in Mailbox.all_in(run)))
+    loaded = {Path(each.log).resolve() for status in statuses for each in status.sessions.values()}
+    names = {(path.parent.name, path.name) for path in loaded}
+    return {path for path in paths if (path.parent.name, path.name) in names and path.resolve() in loaded}

@@ -38,6 +38,11 @@ class OpenSession:
         return choose(self.config, self.log.session.memory.strategy, self.abilities)
 
     @property
+    def resets_early(self) -> bool:
+        """Whether we can make a reset at any step, so that the model may ask for one."""
+        return self.choice.automatic and (self.reported is None or self.reported.early)
+
+    @property
     def guided(self) -> bool:
         return self.choice.automatic or guides(self.config, self.log.session.memory.strategy, self.abilities)
 

@@ -149,6 +149,8 @@ class Operator:
             ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
             ("Model", "no model call" if known else f"one call to {room.limits.model or 'the model'}"),
         ]
+        if delay := self.channel.delay(request):
+            facts.append(("When", delay))
         title = strategy.title(len(session.windows))
         return Preview(
             request, title, facts, text, known, not known, session.used, after, span, planner.kept(span), refusal

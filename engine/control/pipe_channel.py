@@ -98,7 +98,7 @@ class PipeChannel(Channel, ABC):
         )
 
     def state(self, live: bool) -> ChannelState:
-        state, session = self._state(self._owner(), live), self.opened.log.session
+        state, session = self._state(owner := self._owner(), live), self.opened.log.session
         if session.memory.asked_edits:
             from .drops import queued
 
@@ -108,7 +108,8 @@ class PipeChannel(Channel, ABC):
         from .warnings import warnings_of
 
         self.opened.reported = state.reported
-        return replace(state, warnings=warnings_of(self.opened, live and not state.ready))
+        unattended = live and not state.ready
+        return replace(state, warnings=warnings_of(self.opened, unattended, owner.loaded.unlogged if owner else ()))
 
     def _mailbox(self) -> Mailbox | None:
         """None for a stopped session."""
@@ -157,6 +158,10 @@ class PipeChannel(Channel, ABC):
         else:
             self._post(mailbox, request)
             error = self._wait(mailbox, request, queued, cancel)
+            while self._is_unlogged(request) and not request.expired and not cancel.is_set():
+                time.sleep(_PATIENT_POLL_SECONDS)
+            if self._is_unlogged(request):
+                error = f"too late to stop it: the model is being given it, and {self.title} has yet to log that"
         session = self.opened.refresh().session
         # The host finishes a compaction of its own even if our child died meanwhile.
         while mailbox and (anchor := _anchor_of(session, request)) and anchor.status == "open" and mailbox.status():
@@ -168,6 +173,10 @@ class PipeChannel(Channel, ABC):
         if anchor.status == "ok" if anchor else request.action != "reset" and request.id in session.memory.receipts:
             return anchor
         raise Refused((anchor and anchor.error) or error or f"{self.title} stopped before carrying it out")
+
+    def _is_unlogged(self, request: Request) -> bool:
+        owner = self._owner()
+        return owner is not None and any(record.request == request.id for record in owner.loaded.unlogged)
 
     def _wait(self, mailbox: Mailbox, request: Request, queued: Callable[[], None], cancel: threading.Event) -> str:
         started, told = time.monotonic(), False

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ..model.errors import Refused
 from ..model.message import Json
 from ..model.record import Record
+from .request import Request
 
 
 class Addition(Struct, frozen=True):
@@ -35,6 +36,10 @@ class Port:
     """Our tools that go by another name in this host."""
     most_result_bytes = 48_000
     """The host would cut a longer result of one of our tools, or move it to a file."""
+
+    def must_wait(self, request: Request) -> bool:
+        """Whether this safe point is of no use to the request, which then stays in the queue."""
+        return False
 
     def store(self, record: Record) -> None:
         """Keep a record without showing the model anything."""

@@ -24,6 +24,7 @@ from ..model.session import Session
 from ..reading.log import Log
 from ..reading.reader import Reader
 from ..strategies.choice import choose, guides
+from ..strategies.strategy import Strategy
 from .config_file import ConfigFile
 from .dispatcher import Answer, Dispatcher, Event
 from .lineage import Lineage
@@ -78,6 +79,10 @@ class Pipe(ABC):
 
     def reported(self, event: Json, session: Session, incoming: Incoming) -> Reported | None:
         return None
+
+    def resets_early(self, strategy: Strategy) -> bool:
+        """Whether this strategy can reset a window in mid-turn before the host would."""
+        return True
 
     def takes_records(self, session: Session) -> bool:
         return True
@@ -162,13 +167,14 @@ class Resident:
             agent.wait(event.event)
         if agent is None or agent.dispatcher is None:
             config, abilities = self.config_file.current(), pipe.abilities(sent)
-            automatic = choose(config, abilities=abilities).automatic
+            strategy, automatic = choose(config, abilities=abilities)
+            early = automatic and pipe.resets_early(strategy)
             if agent and agent.error:
                 del self._agents[name]
             offers = event.event == "introduce" and "tools" in abilities
             return Answer(
                 hold=agent is not None and not agent.error and automatic,
-                tools=definitions(config, automatic, guides(config, None, abilities)) if offers else None,
+                tools=definitions(config, early, guides(config, None, abilities)) if offers else None,
                 error=agent.error if agent else "no log yet",
             )
         opened = agent.dispatcher.opened

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from ..meter.budget import Budget, hosts_budget, own_budget
+from ..meter.budget import Budget, hosts_budget
 from ..meter.tokenizer import tokenizer
 from ..model.errors import Refused
 from ..model.table import Fate, Kind
@@ -47,7 +47,7 @@ class Room:
         if not automatic or self._scale.window_origin == "assumed":
             return None
         try:
-            return own_budget(strategy, self.opened.config, self.window, self.output, self.session.windows[-1].base)
+            return self._gauge.budget(strategy, self.window, self.output, self.session.windows[-1].base)
         except Refused:
             return None
 

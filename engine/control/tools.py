@@ -111,7 +111,7 @@ class Tools:
 
     def call(self, name: str, arguments: object) -> str:
         config = self.config
-        if name not in (tool["name"] for tool in definitions(config, self.opened.choice.automatic, self.opened.guided)):
+        if name not in (tool["name"] for tool in definitions(config, self.opened.resets_early, self.opened.guided)):
             raise Refused(f"{name} is switched off for this session")
         match name:
             case "context_anchors":

@@ -10,7 +10,7 @@ from ..model.config import Config
 from ..model.errors import Refused
 from ..model.text import short
 from ..reading.log import Log
-from .budget import BudgetRules, charged_from, crossed, notice_level, own_budget
+from .budget import Budget, BudgetRules, charged_from, crossed, hosts_budget, notice_level, own_budget
 from .evidence import Evidence, outlived, passed
 from .models import listed_window
 from .pressure import branch_window, last_step, pressure, uncounted, used_at
@@ -70,6 +70,10 @@ class Reported(Struct, frozen=True):
     window: int | None = None
     trigger: int | None = None
     why: str = ""
+    holds: bool = True
+    """The host's compaction can be held off, so that our trigger may be the later."""
+    early: bool = True
+    """We can reset before the host would, so that our trigger may be the earlier."""
 
 
 def _plain_trigger(size: int) -> int:
@@ -134,6 +138,14 @@ class Gauge:
             return usual[0], "assumed", f"the usual size in {self.reader.title}"
         return usual[0] if usual else peak, "assumed", f"large enough for the {short(peak)} that it has held"
 
+    def budget(self, rules: BudgetRules, size: int, output: int, base: int | None) -> Budget:
+        """Our strategy's, as far as the running host lets it choose the moment."""
+        own, host = own_budget(rules, self.config, size, output, base), self.reported
+        if not host or not host.trigger or (host.holds if own.trigger > host.trigger else host.early):
+            return own
+        hosts = hosts_budget(rules, self.config, host.trigger, own.ceiling)
+        return replace(hosts, retain=min(own.retain, host.trigger // 2), why=host.why)
+
     def scale(self, window: Window, row: int) -> Scale:
         (size, origin, size_why), fault = self._size(row), ""
         running = self.reported is not None and window is self.session.windows[-1]
@@ -141,7 +153,7 @@ class Gauge:
             return Scale(size, origin, window.trigger, "reported", "as the model was told", fault, size_why)
         if self.rules and (window is self.session.windows[-1] or self.session.memory.strategy is None):
             try:
-                budget = own_budget(self.rules, self.config, size, self.session.limits_at(row).output, window.base)
+                budget = self.budget(self.rules, size, self.session.limits_at(row).output, window.base)
                 source = "reported" if running else "configured"
                 return Scale(size, origin, budget.trigger, source, budget.why, fault, size_why)
             except Refused as error:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from ...model.message import (
@@ -20,8 +19,9 @@ from ...model.message import (
     call_block,
     text_block,
 )
-from ...model.record import FOREIGN, KEY, Record
+from ...model.record import FOREIGN, KEY
 from ...reading.reader import time_of
+from ...reading.records import record_values
 from . import originals
 from .events import NESTED_CALLS, body_of, call_id_of, source_name
 from .rows import is_known, text_of
@@ -61,10 +61,7 @@ def _stored_values(body: Json, replaces: bool) -> dict[str, list[str]]:
     source = as_object(body.get("source"))
     if KEY not in source:
         return originals.values_of_message(source, text_of(body.get("content")), replaces)
-    try:
-        return msgspec.convert(source[KEY], Record, str_keys=True).values()
-    except msgspec.ValidationError:
-        return {}
+    return record_values(source[KEY])
 
 
 def _goal(goal: Json) -> list[str]:

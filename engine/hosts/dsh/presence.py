@@ -29,12 +29,9 @@ def _open_in_plugin(paths: Sequence[Path]) -> set[Path]:
     folders = [folder for home in layout.homes_of(paths) if (folder := layout.run_folder(home)).is_dir()]
     if not folders:
         return set()
-    from ...control.mailbox import Mailbox
+    from ...control.mailbox import open_logs
 
-    statuses = filter(None, (mailbox.status() for folder in folders for mailbox in Mailbox.all_in(folder)))
-    loaded = {Path(each.log).resolve() for status in statuses for each in status.sessions.values()}
-    names = {path.parent.name for path in loaded}
-    return {path for path in paths if path.parent.name in names and path.resolve() in loaded}
+    return open_logs(folders, paths)
 
 
 def live_logs(paths: Sequence[Path]) -> set[Path]:

@@ -9,10 +9,11 @@ from msgspec.structs import asdict
 
 from ...model.fold import Fold
 from ...model.memory import Memo, Removal
-from ...model.record import VERSION, Cause, Record
+from ...model.record import Cause, Record
 from ...model.steps import Usage
 from ...model.table import Fate, Kind
 from ...reading.reader import Translator, label_of
+from ...reading.records import read_record
 from .events import HOLDING, PUT_BACK, RELAYED, REWIND, SKILL
 from .orders import ASKING
 from .originals import Sign
@@ -74,7 +75,7 @@ class DshTranslator(Translator):
             case Route(changed):
                 fold.limits(row, **changed)
             case Stored(records, revision):
-                for record in filter(None, (self._record(fold, row, raw) for raw in records)):
+                for record in filter(None, (read_record(fold, row, raw) for raw in records)):
                     fold.record(row, record)
                     self.cause = record.cause or self.cause
                 if revision:
@@ -148,21 +149,10 @@ class DshTranslator(Translator):
                 fold.holds(row, "todos")
             self.writes, self.questions, self.has_todos = {}, set(), False
 
-    def _record(self, fold: Fold, row: int, raw: object) -> Record | None:
-        if raw is None:
-            return None
-        try:
-            record = msgspec.convert(raw, Record, str_keys=True)
-        except msgspec.ValidationError as error:
-            return fold.problem_at(row, f"unreadable ctxtop record ({error})")
-        if record.v > VERSION:
-            fold.problem_at(row, f"ctxtop record of version {record.v}; upgrade ctxtop to read all of it")
-        return record
-
     def _start(self, fold: Fold, row: int, start: Start) -> None:
         manual = start.turn is None or start.sourceCommandId is not None
         self.open = fold.open_anchor(row, label_of(start.compactionId), "manual" if manual else "auto")
-        record = self._record(fold, row, start.ctxtop)
+        record = read_record(fold, row, start.ctxtop)
         if cause := (record.cause if record else None) or self.cause:
             fold.describe(self.open, **asdict(cause))
         if record:
@@ -175,7 +165,7 @@ class DshTranslator(Translator):
         self.open = None
 
     def _shown(self, fold: Fold, row: int, shown: Shown) -> None:
-        record, sign = self._record(fold, row, shown.record), shown.foreign or Sign()
+        record, sign = read_record(fold, row, shown.record), shown.foreign or Sign()
         if shown.replaces:
             self._replace(fold, row, shown, Sign() if record else sign, record)
         else:
