@@ -113,6 +113,11 @@ class Log:
         return self._fingerprints[volume].end
 
     @property
+    def modified(self) -> float:
+        """When the file was last written, as far as it has been read, in seconds since 1970."""
+        return self._fingerprints[-1].seen[2] / 1e9
+
+    @property
     def unfinished(self) -> int:
         """Bytes at the end of the file that are not yet a whole frame or row."""
         return max(0, self._fingerprints[-1].seen[1] - self._fingerprints[-1].end)

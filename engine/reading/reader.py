@@ -123,6 +123,11 @@ class Reader(ABC):
         """The logs that a running agent has open. Without a lock to look at, a recent write has to do."""
         return set(filter(recently_written, paths))
 
+    @property
+    def shows_presence(self) -> bool:
+        """Whether `live` has more to go by than the time of the last write."""
+        return type(self).live is not Reader.live
+
     def first_window(self, header: Header) -> str:
         return header.id
 
