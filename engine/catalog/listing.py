@@ -1,6 +1,7 @@
 """Finding sessions, and a summary of each."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,12 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..control.config_file import ConfigFile
+from ..control.open_session import OpenSession
+from ..model.anchors import Limits
 from ..model.errors import BadInput
-from ..model.session import Header
+from ..model.session import Header, TurnState
 from ..reading.actions import title_of
 from ..reading.identify import identify, open_source
-from ..reading.log import Log
 from ..reading.reader import Reader
+from ..recall.attention import FRESH_SECONDS, Attention, Standing, standing_of, turn_of
 from ..storage import cache
 from ..storage.fingerprint import Signature, signature
 from ..storage.limits import MIB
@@ -34,7 +37,8 @@ class SessionSummary(Struct, frozen=True):
     measured: bool = False
     """False until the log itself has been read."""
     title: str = ""
-    working: bool = False
+    turn: TurnState = "finished"
+    standing: Standing | None = None
     used: int | None = None
     window: int | None = None
     assumed: bool = False
@@ -44,6 +48,9 @@ class SessionSummary(Struct, frozen=True):
     depth: int = 0
     unknown: dict[str, int] = {}
     """A type of row that its reader does not know -> how many there are."""
+    limits: Limits = Limits()
+    settings: str = ""
+    """What the host's own settings said of those limits when it was measured."""
 
     @property
     def path(self) -> Path:
@@ -52,6 +59,19 @@ class SessionSummary(Struct, frozen=True):
     @property
     def modified(self) -> float:
         return self.seen[2] / 1e9
+
+    @property
+    def working(self) -> bool:
+        return self.live and self.turn in ("working", "waiting")
+
+    @property
+    def attention(self) -> Attention | None:
+        return self.standing.attention(self.modified) if self.standing and not self.error else None
+
+    @property
+    def may_need_attention(self) -> bool:
+        """Known before it is measured."""
+        return self.live or time.time() - self.modified < FRESH_SECONDS
 
     @property
     def activity(self) -> str:
@@ -96,14 +116,37 @@ def discover(warnings: list[str] | None = None) -> list[Path]:
     return paths
 
 
+def _parent_of(summary: SessionSummary) -> tuple[str, str] | None:
+    header = summary.header
+    return (header.host, header.parent) if header.parent and (header.subagent or header.fork) else None
+
+
+def _urgency(summary: SessionSummary) -> tuple[int, float]:
+    if summary.standing and summary.attention:
+        return (0 if summary.live else 1), summary.standing.since
+    return (2 if summary.live else 3), -summary.modified
+
+
+def by_urgency(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
+    """Those that need the operator, longest waiting first; then the live; then the newest. A child lifts its parent."""
+    summaries = sorted(summaries, key=_urgency)
+    by_id = {(summary.header.host, summary.header.id): summary for summary in reversed(summaries)}
+    placed: dict[bytes, SessionSummary] = {}
+    for summary in summaries:
+        while summary and summary.location not in placed:
+            placed[summary.location] = summary
+            summary = (parent := _parent_of(summary)) and by_id.get(parent)
+    return list(placed.values())
+
+
 def nest(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
-    """Keep the order, but with each subagent under its parent."""
+    """Keep the order, but with each subagent and fork under its parent."""
     summaries = list(summaries)
     known = {(summary.header.host, summary.header.id) for summary in summaries}
     children: dict[tuple[str, str] | None, list[SessionSummary]] = {}
     for summary in summaries:
-        parent = (summary.header.host, summary.header.parent)
-        children.setdefault(parent if summary.header.subagent and parent in known else None, []).append(summary)
+        parent = _parent_of(summary)
+        children.setdefault(parent if parent in known else None, []).append(summary)
     nested: list[SessionSummary] = []
     while children:  # more than once only if parents form a circle
         stack = [(0, summary) for summary in reversed(children.pop(None if None in children else next(iter(children))))]
@@ -116,6 +159,11 @@ def nest(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
     return nested
 
 
+def _settings(summary: SessionSummary) -> str:
+    reader, about = HOSTS[summary.header.host].reader, (summary.path, summary.header, summary.limits)
+    return repr((reader.own_window(*about), reader.own_trigger(*about, summary.window or 1)))
+
+
 def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
@@ -125,14 +173,41 @@ class Catalog:
 
     def __init__(self, config_file: ConfigFile, override: int | None = None, also: Path | None = None) -> None:
         self._config_file, self._override, self._also = config_file, override, [also] if also else []
-        self._identity = repr(("summaries", config_file.current(), override, searched_folders()))
-        self._known = {summary.location: summary for summary in cache.load(self._identity, list[SessionSummary]) or []}
-        self._open: dict[bytes, Log] = {}
+        self._config = config_file.current()
+        self._known = {
+            summary.location: summary for summary in cache.load(self._identity(), list[SessionSummary]) or []
+        }
+        self._open: dict[bytes, OpenSession] = {}
         self._unsaved = self._swept = False
         self.warnings: list[str] = []
         """What the last survey could not look into."""
 
+    def _identity(self) -> str:
+        return repr(("summaries", self._config, self._override, searched_folders()))
+
     def survey(self) -> list[SessionSummary]:
+        """As `find`, but a summary counts as measured only if nothing that it rests on has changed."""
+        summaries, config = self.find(), self._config_file.current()
+        settings: dict[object, str] = {}
+
+        def holds(summary: SessionSummary) -> bool:
+            key = (os.path.dirname(summary.location), summary.header.cwd, summary.limits, summary.window)
+            if key not in settings:
+                settings[key] = _settings(summary)
+            return config == self._config and settings[key] == summary.settings and self._turn_holds(summary)
+
+        for at, summary in enumerate(summaries):
+            if summary.measured and not summary.error and not holds(summary):
+                summaries[at] = self._known[summary.location] = replace(summary, measured=False)
+        self._config = config
+        return summaries
+
+    def _turn_holds(self, summary: SessionSummary) -> bool:
+        """A running host can begin to wait for approval without writing to its log."""
+        opened = self._open.get(summary.location)
+        return not summary.live or (opened is not None and turn_of(opened.log, True) == summary.turn)
+
+    def find(self) -> list[SessionSummary]:
         """Every session, live ones first and then the newest, from headers and what is remembered."""
         found: dict[bytes, SessionSummary] = {}
         warnings: list[str] = []
@@ -145,9 +220,11 @@ class Catalog:
         if not self._swept or not self._known.keys() <= found.keys():
             self._unsaved |= cache.sweep(found)
         self._known, self._swept, self.warnings = found, True, warnings
-        self._open = {location: log for location, log in self._open.items() if location in live}
-        summaries = (replace(summary, live=location in live) for location, summary in found.items())
-        return sorted(summaries, key=lambda summary: (not summary.live, -summary.modified))
+        self._open = {location: opened for location, opened in self._open.items() if location in live}
+        for location, summary in found.items():
+            if summary.live != (location in live):
+                found[location] = replace(summary, live=location in live, measured=bool(summary.error))
+        return sorted(found.values(), key=lambda summary: (not summary.live, -summary.modified))
 
     def _header(self, path: Path, location: bytes) -> SessionSummary | None:
         try:
@@ -172,35 +249,45 @@ class Catalog:
     def recheck(self, summary: SessionSummary) -> SessionSummary:
         """Cheaper than a survey: has this one log changed?"""
         fresh = self._header(summary.path, summary.location) or summary
-        return replace(fresh, live=summary.live)
+        fresh = replace(fresh, live=summary.live)
+        return fresh if fresh.error or self._turn_holds(fresh) else replace(fresh, measured=False)
+
+    def opened(self, summary: SessionSummary) -> OpenSession:
+        """The session, read up to date. A live one is kept open."""
+        if opened := self._open.get(summary.location):
+            opened.refresh()
+        else:
+            opened = open_session(open_log(summary.path), self._config_file, self._override)
+        if summary.live:
+            self._open[summary.location] = opened
+        opened.reported = channel_of(opened).state(True).reported if summary.live else None
+        return opened
 
     def measure(self, summary: SessionSummary) -> SessionSummary:
         """Read the log, or what is new in it."""
         if summary.measured:
             return summary
         try:
-            log = (
-                self._open[summary.location].refresh()[0] if summary.location in self._open else open_log(summary.path)
-            )
+            opened = self.opened(summary)
         except BadInput as error:
             return replace(summary, measured=True, error=str(error))
-        if summary.live:
-            self._open[summary.location] = log
-        session, opened = log.session, open_session(log, self._config_file, self._override)
-        opened.reported = channel_of(opened).state(True).reported if summary.live else None
+        log, session = opened.log, opened.log.session
         meter = opened.gauge().meter(session.last_row, session.surface)
-        self._known[summary.location] = measured = replace(
+        measured = replace(
             summary,
             measured=True,
             title=_storable(title_of(log)),
-            working=log.activity(summary.live) == "working",
+            turn=turn_of(log, summary.live),
+            standing=standing_of(log, summary.live),
             used=meter.used,
             window=meter.scale.window,
             assumed=meter.scale.window_origin == "assumed",
             budget_percent=meter.budget_percent,
             number=len(session.windows),
             unknown=session.unknown.copy(),
+            limits=replace(session.limits_at(session.last_row), row=-1, tools=0, system=0),
         )
+        self._known[summary.location] = measured = replace(measured, settings=_settings(measured))
         self._unsaved = True
         return measured
 
@@ -219,5 +306,5 @@ class Catalog:
     def save(self) -> None:
         if self._unsaved:
             summaries = list(self._known.values())
-            cache.save(self._identity, summaries, (summary.path for summary in summaries))
+            cache.save(self._identity(), summaries, (summary.path for summary in summaries))
             self._unsaved = False

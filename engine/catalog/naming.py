@@ -83,7 +83,7 @@ def resolve(name: str | None, config_file: ConfigFile) -> Path:
     """A log file, a session folder, an export zip, or an id or its prefix; by default the newest session here."""
     if name is None:
         catalog = Catalog(config_file)
-        sessions = here(catalog.survey())
+        sessions = here(catalog.find())
         catalog.save()
         if not sessions:
             place = next(iter(_working_folders()), "the current folder, which has been deleted")
