@@ -2,21 +2,29 @@
 
 import gc
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from ..engine.model.errors import BadInput, CtxtopError
-from .commands import app, breakdown, control, cost, lost, plugin, reading, sessions
+from .commands import app, breakdown, control, cost, listing, lost, plugin, reading, sessions, shell, watch
 from .commands.common import discard_output, warn
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class _AppByDefault(click.Group):
     """`ctxtop SESSION` is short for `ctxtop open SESSION`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*self.commands, "-h", "--help", "--version"):
+        named = args[0] in (*self.commands, "-h", "--help", "--version") if args else ctx.resilient_parsing
+        if not named:
             args = ["open", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        return super().shell_complete(ctx, incomplete) or shell.sessions_like(incomplete)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -26,13 +34,16 @@ class _AppByDefault(click.Group):
     cls=_AppByDefault,
     commands=[
         *app.COMMANDS,
+        *listing.COMMANDS,
         *sessions.COMMANDS,
         *breakdown.COMMANDS,
         *cost.COMMANDS,
+        *watch.COMMANDS,
         *reading.COMMANDS,
         *lost.COMMANDS,
         *control.COMMANDS,
         *plugin.COMMANDS,
+        *shell.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     subcommand_metavar="[SESSION] | COMMAND [ARGS]...",
@@ -46,6 +57,9 @@ def cli() -> None:
 
     Exit status: 0 done, 1 nothing found or refused, 2 wrong usage or unreadable input.
     """
+
+
+shell.complete_sessions(cli)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ...engine.catalog.listing import Catalog, SessionSummary
     from ...engine.control.config_file import ConfigFile
     from ...engine.control.open_session import OpenSession
+    from ...engine.recall.attention import Standing
 
 STRATEGIES = ("summary", "index", "notebook", "handoff")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -69,9 +70,25 @@ def warn(text: str) -> None:
     tell(f"ctxtop: {text}")
 
 
+def _cells(text: str) -> int:
+    if text.isascii():  # rich is slow to import
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(len(row[at]) for row in rows) for at in range(len(rows[0]))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    widths = [max(_cells(row[at]) for row in rows) for at in range(len(rows[0]))]
+    padded = ([text + " " * (width - _cells(text)) for text, width in zip(row, widths, strict=False)] for row in rows)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def standing_json(standing: "Standing | None", modified: float) -> dict[str, object]:
+    if standing is None:
+        return {"attention": None, "turn": None}
+    turn = {"state": standing.phase, "detail": standing.detail or None, "last_action": standing.last_action or None}
+    return {"attention": standing.attention(modified), "turn": turn | {"since": standing.since}}
 
 
 def load_config() -> "ConfigFile":

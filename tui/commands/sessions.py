@@ -1,84 +1,24 @@
-"""`list`, `status` and `anchors`."""
+"""`status` and `anchors`."""
 
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.model.errors import NotFound
-from ...engine.model.text import age, one_line, plural, short, show_runs, to_json
-from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, table, window_option
+from ...engine.model.errors import BadInput, NotFound
+from ...engine.model.text import one_line, plural, short, show_runs
+from .common import follow, json_option, mention_problems, say, say_json, standing_json, table, window_option
+from .status_line import FIELD_LIST, status_line
 
 if TYPE_CHECKING:
-    from ...engine.catalog.listing import SessionSummary
     from ...engine.control.channel import ChannelState
     from ...engine.control.open_session import OpenSession
     from ...engine.meter.snapshot import Snapshot
     from ...engine.model.message import Json
+    from ...engine.recall.attention import Standing
 
 _LARGEST = 5
 _WINDOWS_SHOWN = 12
-
-
-def _summary_json(summary: "SessionSummary") -> "Json":
-    header = summary.header
-    return {
-        "host": header.host,
-        "id": header.id,
-        "title": summary.title,
-        "cwd": header.cwd,
-        "path": str(summary.path),
-        "live": summary.live,
-        "state": summary.activity,
-        "parent": header.parent or None,
-        "subagent": header.subagent,
-        "modified": summary.modified,
-        "meter": {"used": summary.used, "window": summary.window, "budget_percent": summary.budget_percent},
-        "window_number": summary.number,
-        "error": summary.error or None,
-    }
-
-
-def _summary_line(summary: "SessionSummary") -> str:
-    meter = f"{short(summary.used)}/{'~' * summary.assumed}{short(summary.window)}"
-    about = f"{'  ' * summary.depth}{'└ ' * bool(summary.depth)}{one_line(summary.error or summary.title, 60)}"
-    return (
-        f"{summary.activity:<8} {summary.header.host:<11} {meter:>12} {summary.number or '':>4} "
-        f"{age(time.time() - summary.modified):>4}  {summary.header.id:<36}  {about}  {one_line(summary.header.cwd)}"
-    )
-
-
-@click.command("list")
-@json_option
-@window_option
-def list_sessions(as_json: bool, window: int | None) -> None:
-    """List the sessions of every host, live ones first."""
-    from ...engine.catalog.listing import Catalog, nest, searched_folders
-
-    catalog = Catalog(load_config(), window)
-    summaries = nest(survey(catalog))
-    if not summaries:
-        if as_json:
-            say("[]")
-        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
-    say(
-        "["
-        if as_json
-        else f"{'STATE':<8} {'HOST':<11} {'CONTEXT':>12} {'WIN':>4} {'AGE':>4}  {'ID':<36}  TITLE, FOLDER"
-    )
-    try:
-        for summary in summaries:
-            measured = catalog.measure(summary)
-            say(
-                to_json(_summary_json(measured)) + ("," * (summary is not summaries[-1]))
-                if as_json
-                else _summary_line(measured)
-            )
-    finally:
-        catalog.save()
-    if as_json:
-        say("]")
 
 
 def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
@@ -87,6 +27,12 @@ def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
 
 def _detail(control: "ChannelState") -> str:
     return control.detail if control.alarming or not control.ready else ""
+
+
+def _standing(opened: "OpenSession", snapshot: "Snapshot") -> "Standing | None":
+    from ...engine.recall.attention import standing_of
+
+    return standing_of(opened.log, snapshot.live) if snapshot.at is None else None
 
 
 def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> "Json":
@@ -106,6 +52,7 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelS
         "parent": snapshot.header.parent or None,
         "model": snapshot.model or None,
         "state": snapshot.activity,
+        **standing_json(_standing(opened, snapshot), opened.log.modified),
         "control": control.label,
         "control_detail": _detail(control) or None,
         "strategy": opened.choice.strategy.name if "replace" in opened.abilities else None,
@@ -145,6 +92,8 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
         filter(None, [one_line(snapshot.title), f"{header.host} {snapshot.model}".strip(), header.cwd, when])
     )
     yield f"session   {header.id}, {plural(snapshot.events, 'event')}"
+    if (standing := _standing(opened, snapshot)) and standing.row >= 0:
+        yield f"{'needs you' if standing.attention(log.modified) else 'turn':<10}{standing}"
     if snapshot.at is None and _detail(control):
         yield f"control   {control.detail}"
     used = "unknown" if meter.used is None else f"{meter.used:,} ({meter.used_origin})"
@@ -182,10 +131,18 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
 @click.command()
 @click.argument("session", required=False)
 @click.option("--at", type=click.IntRange(0), metavar="SEQ", help="As it was just after this event.")
+@click.option("--line", is_flag=True, help="Print one line, for tmux, a prompt or a host's status line.")
+@click.option("--format", "template", metavar="TEMPLATE", help=f"The line's form, with any of {FIELD_LIST}.")
 @json_option
 @window_option
-def status(session: str | None, at: int | None, as_json: bool, window: int | None) -> None:
-    """Show the meter, the window chain and any problems."""
+def status(
+    session: str | None, at: int | None, line: bool, template: str | None, as_json: bool, window: int | None
+) -> None:
+    """Show how the agent stands, the meter, the window chain and any problems."""
+    if line or template is not None:
+        if as_json or at is not None:
+            raise BadInput("--line and --format go with neither --json nor --at")
+        return say(status_line(session, template, window))
     from ...engine.catalog.registry import channel_of
     from ...engine.meter.snapshot import take
 
@@ -233,4 +190,4 @@ def anchors(session: str | None, as_json: bool) -> None:
     say(table([heads, *rows]) if rows else "No anchors yet: nothing has been compacted.")
 
 
-COMMANDS = [list_sessions, status, anchors]
+COMMANDS = [status, anchors]

@@ -1,0 +1,157 @@
+"""`list`."""
+
+import os
+import re
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import click
+
+from ...engine.model.errors import NotFound
+from ...engine.model.text import age, one_line, short, to_json
+from .common import json_option, load_config, say, standing_json, survey, window_option
+
+if TYPE_CHECKING:
+    from ...engine.catalog.listing import SessionSummary
+    from ...engine.model.message import Json
+
+_WIDE = 110
+_TITLE = 60
+_SHORT_ID = re.compile(r"[a-z]+-.{4}|.{0,8}", re.DOTALL)
+_LONGEST_ID = 20
+
+
+def _summary_json(summary: "SessionSummary") -> "Json":
+    header = summary.header
+    return {
+        "host": header.host,
+        "id": header.id,
+        "title": summary.title,
+        "cwd": header.cwd,
+        "path": str(summary.path),
+        "live": summary.live,
+        "state": summary.activity,
+        **standing_json(None if summary.error else summary.standing, summary.modified),
+        "parent": header.parent or None,
+        "subagent": header.subagent,
+        "modified": summary.modified,
+        "meter": {"used": summary.used, "window": summary.window, "budget_percent": summary.budget_percent},
+        "window_number": summary.number,
+        "error": summary.error or None,
+    }
+
+
+def _short_ids(ids: set[str]) -> dict[str, str]:
+    """Each id's first few characters, and as many more as it takes to name only that session."""
+    sizes = {each: max(8, len(found[0])) for each in ids if (found := _SHORT_ID.match(each))}
+    for pair in pairwise(sorted(ids)):
+        for each in pair:
+            sizes[each] = max(sizes[each], len(os.path.commonprefix(pair)) + 1)  # noqa: RUF071
+    return {each: each[:size] for each, size in sizes.items()}
+
+
+def _title(summary: "SessionSummary") -> str:
+    return f"{'  ' * (summary.depth - 1)}{'└ ' * bool(summary.depth)}{one_line(summary.error or summary.title, _TITLE)}"
+
+
+def _context(summary: "SessionSummary") -> str:
+    return f"{short(summary.used)}/{'~' * summary.assumed}{short(summary.window)}"
+
+
+def _standing(summary: "SessionSummary") -> str:
+    """Only where it is news: the session runs, or needs the operator."""
+    told = summary.standing and summary.standing.row >= 0 and not summary.error and (summary.live or summary.attention)
+    return str(summary.standing) if told else ""
+
+
+class _Whole:
+    """For a pipe: one line for each session, with its whole id and folder."""
+
+    heading = f"{'STATE':<10} {'HOST':<11} {'CONTEXT':>12} {'WIN':>4} {'AGE':>4}  {'ID':<36}  TITLE, FOLDER, TURN"
+
+    def lines(self, summary: "SessionSummary") -> Iterator[str]:
+        header = summary.header
+        yield (
+            f"{summary.attention or summary.activity:<10} {header.host:<11} {_context(summary):>12} "
+            f"{summary.number or '':>4} {age(time.time() - summary.modified):>4}  {header.id:<36}  "
+            f"{_title(summary)}  {one_line(header.cwd)}  {_standing(summary)}"
+        ).rstrip()
+
+
+class _Fitted:
+    """For a terminal: columns that fit its width, and how the turn stands on a line below."""
+
+    def __init__(self, width: int, shown: "list[SessionSummary]", ids: set[str]) -> None:
+        self._width, self._ids = width, _short_ids(ids)
+        self._state = 10 if any(summary.error for summary in shown) else 7
+        self._id = min(_LONGEST_ID, max(2, *(len(self._ids[summary.header.id]) for summary in shown)))
+        self.heading = self._row("STATE", "HOST", ("USED", "CONTEXT", "WIN"), "AGE", "ID", "TITLE", "FOLDER")
+
+    def _row(self, state: str, host: str, meter: tuple[str, ...], old: str, name: str, title: str, folder: str) -> str:
+        from ...engine.model.cells import fit, fit_path
+
+        figures = f"{meter[0]:>5}" + f"  {meter[1]:>12}  {meter[2]:>3}" * (self._width >= _WIDE)
+        left = f"{state:<{self._state}}  {host:<6} {figures} {old:>4}  {name:<{self._id}}  "
+        room = max(12, self._width - len(left) - 2)
+        titles = min(_TITLE + 1, room - room * 2 // 5)
+        return f"{left}{fit(title, titles)}  {fit_path(folder, room - titles)}".rstrip()
+
+    def lines(self, summary: "SessionSummary") -> Iterator[str]:
+        from ...engine.model.cells import fit
+
+        header, home = summary.header, os.path.expanduser("~")
+        used = "?" if summary.percent is None else f"{'~' * summary.assumed}{summary.percent}%"
+        at_home = f"{header.cwd}{os.sep}".startswith(home + os.sep)
+        yield self._row(
+            summary.attention or summary.activity,
+            header.host.partition("-")[0],
+            (used, _context(summary), str(summary.number or "")),
+            age(time.time() - summary.modified),
+            self._ids[header.id],
+            _title(summary),
+            one_line(f"~{header.cwd.removeprefix(home)}" if at_home else header.cwd, 1000),
+        )
+        if standing := _standing(summary):
+            yield fit(f"  ↳ {standing}", self._width).rstrip()
+
+
+@click.command("list")
+@click.option("--live", is_flag=True, help="Only the sessions that are running.")
+@json_option
+@window_option
+def list_sessions(live: bool, as_json: bool, window: int | None) -> None:
+    """List the sessions of every host: those that need you, then the live, then the newest."""
+    from ...engine.catalog.listing import Catalog, by_urgency, nest, searched_folders
+
+    catalog = Catalog(load_config(), window)
+    everything = survey(catalog)
+    chosen = [summary for summary in everything if summary.live or not live]
+    if not chosen:
+        if as_json:
+            say("[]")
+        places = ", ".join(map(str, searched_folders()))
+        raise NotFound("no session is running" if everything else f"no sessions in {places}. Try `ctxtop demo`")
+    try:
+        # The older ones cannot come first, so they are read as they are printed.
+        shown = nest(by_urgency(catalog.measure(each) if each.may_need_attention else each for each in chosen))
+        layout = _Whole()
+        if sys.stdout.isatty() and not as_json:
+            layout = _Fitted(shutil.get_terminal_size().columns, shown, {each.header.id for each in everything})
+        say("[" if as_json else layout.heading)
+        for summary in shown:
+            measured = catalog.measure(summary)
+            if as_json:
+                say(to_json(_summary_json(measured)) + "," * (summary is not shown[-1]))
+            else:
+                say("\n".join(layout.lines(measured)))
+    finally:
+        catalog.save()
+    if as_json:
+        say("]")
+
+
+COMMANDS = [list_sessions]
