@@ -92,7 +92,7 @@ class _Fitted:
         self.heading = self._row("STATE", "HOST", ("USED", "CONTEXT", "WIN"), "AGE", "ID", "TITLE", "FOLDER")
 
     def _row(self, state: str, host: str, meter: tuple[str, ...], old: str, name: str, title: str, folder: str) -> str:
-        from ...engine.model.cells import fit, fit_path
+        from ...widgets.cells import fit, fit_path
 
         figures = f"{meter[0]:>5}" + f"  {meter[1]:>12}  {meter[2]:>3}" * (self._width >= _WIDE)
         left = f"{state:<{self._state}}  {host:<6} {figures} {old:>4}  {name:<{self._id}}  "
@@ -101,7 +101,7 @@ class _Fitted:
         return f"{left}{fit(title, titles)}  {fit_path(folder, room - titles)}".rstrip()
 
     def lines(self, summary: "SessionSummary") -> Iterator[str]:
-        from ...engine.model.cells import fit
+        from ...widgets.cells import fit
 
         header, home = summary.header, os.path.expanduser("~")
         used = "?" if summary.percent is None else f"{'~' * summary.assumed}{summary.percent}%"

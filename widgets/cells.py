@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len, set_cell_size
 
-from .text import inert
+from ..engine.model.text import inert
 
 
 def fit(text: str, width: int) -> str:
