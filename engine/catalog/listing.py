@@ -191,7 +191,7 @@ class Catalog:
         settings: dict[object, str] = {}
 
         def holds(summary: SessionSummary) -> bool:
-            key = (os.path.dirname(summary.location), summary.header.cwd, summary.limits, summary.window)
+            key = (os.path.dirname(summary.location), summary.header.cwd, repr(summary.limits), summary.window)
             if key not in settings:
                 settings[key] = _settings(summary)
             return config == self._config and settings[key] == summary.settings and self._turn_holds(summary)
@@ -273,6 +273,7 @@ class Catalog:
             return replace(summary, measured=True, error=str(error))
         log, session = opened.log, opened.log.session
         meter = opened.gauge().meter(session.last_row, session.surface)
+        limits = session.limits_at(session.last_row)
         measured = replace(
             summary,
             measured=True,
@@ -285,7 +286,7 @@ class Catalog:
             budget_percent=meter.budget_percent,
             number=len(session.windows),
             unknown=session.unknown.copy(),
-            limits=replace(session.limits_at(session.last_row), row=-1, tools=0, system=0),
+            limits=Limits(provider=limits.provider, model=limits.model, window=limits.window, output=limits.output),
         )
         self._known[summary.location] = measured = replace(measured, settings=_settings(measured))
         self._unsaved = True
