@@ -96,6 +96,12 @@ class Mailbox:
                 return status
         return None
 
+    def last_status(self) -> PluginStatus | None:
+        """Also of a pipe that was killed."""
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self.folder / _STATUS).read_bytes(), type=PluginStatus)
+        return None
+
     def publish(self, status: PluginStatus) -> None:
         write_private(self.folder / _STATUS, msgspec.json.encode(status))
 

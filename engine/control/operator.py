@@ -183,6 +183,8 @@ class Operator:
             cost = ("Tokens", f"≈{short(tokens)}, of {short(room.left)} left before the next reset")
             facts = [self._session_line(), what, cost, ("Model", "no model call")]
         request = Request("restore", label, text=addition.text, media=addition.media, record=addition.record)
+        if delay := self.channel.delay(request):
+            facts.append(("When", delay))
         return Preview(request, title, facts, addition.text, before=used, after=None if used is None else used + tokens)
 
     def drop(self, rows: Sequence[int]) -> Preview:

@@ -129,6 +129,8 @@ def _finish(operator: "Operator", request: "Request", done: str, as_json: bool) 
         say_json({"status": "ok", "session": session.header.id, "seq": seq, "key": keys[0] if keys else None})
     else:
         say(f"{done} {' '.join(keys)}".rstrip() + f" (seq {seq}).")
+    if request.action == "store" and (delay := operator.channel.delay(request)):
+        tell(f"It reaches the model {delay}.")
 
 
 @click.command()
