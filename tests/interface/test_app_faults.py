@@ -40,6 +40,8 @@ async def test_two_quick_enters_are_one_action(demo, key, title, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     async with running(demo.path, config=demo.config_path) as app:
         session = app.app.screen
+        await app.go_to("T1")
+        await app.sees("History · hidden by T1")
         await app.press(key)
         await app.until(lambda: app.app.screen is not session and title in app.text and app.app.focused)
         app.burst("enter", "enter")

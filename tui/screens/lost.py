@@ -53,8 +53,13 @@ class LossDialog(Dialog[T]):
         super().__init__(title, large=large)
         self.losses, self._pin = LossList(sifting), pin
 
+    @property
+    def on_a_line(self) -> bool:
+        return self.losses.has_focus and self.losses.sifting.current is not None
+
     def list_keys(self) -> Keys:
-        return [*[("p", "pin"), ("space", "mark")] * bool(self._pin and self.losses.has_focus), ("/", "filter")]
+        keys = [("p", "pin"), ("space", "mark")] * bool(self._pin and self.on_a_line)
+        return keys + [("/", "filter")] * bool(self.losses.sifting.lines)
 
     def on_reader_resized(self) -> None:
         self.losses.lay_out_detail()
@@ -72,6 +77,7 @@ class LossDialog(Dialog[T]):
     def _filter(self, words: str) -> None:
         self.losses.sifting.words = words
         self.losses.list_lines()
+        self.show_keys()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input.id == "find":
@@ -131,7 +137,7 @@ class Lost(LossDialog[LossLine]):
         yield Horizontal(self.losses, Vertical(self.losses.detail, self._checkpoint), classes="columns")
 
     def keys(self) -> Keys:
-        actions, listed = self._actions, self.losses.has_focus
+        actions, listed = self._actions, self.on_a_line
         keys = [*[("enter", "source")] * listed, *[("b", "bring back")] * bool(actions.bring_back and listed)]
         keys += [*[("B", "brief")] * bool(actions.brief), *self.list_keys()]
         return [*keys, ("esc", "back")]
