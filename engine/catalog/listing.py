@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +18,7 @@ from ..reading.actions import title_of
 from ..reading.identify import identify, open_source
 from ..reading.reader import Reader
 from ..recall.attention import FRESH_SECONDS, Attention, Standing, standing_of, turn_of
-from ..storage import cache
+from ..storage import cache, record_file
 from ..storage.fingerprint import Signature, signature
 from ..storage.limits import MIB
 from .registry import HOSTS, READERS, channel_of, open_log, open_session
@@ -168,6 +168,13 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def _sweep_records(known: Collection[SessionSummary]) -> None:
+    for reader in READERS:
+        if reader.records_beside:
+            own = [each for each in known if each.header.host == reader.name]
+            record_file.sweep(reader.name, (each.path for each in own), {g.header.parent for g in own}, reader.current)
+
+
 class Catalog:
     """The sessions of every host. `also` is a log to list although it lies outside every host's folder."""
 
@@ -219,6 +226,7 @@ class Catalog:
             live.update(map(os.fsencode, reader.live([g.path for g in found.values() if g.header.host == reader.name])))
         if not self._swept or not self._known.keys() <= found.keys():
             self._unsaved |= cache.sweep(found)
+            _sweep_records(found.values())
         self._known, self._swept, self.warnings = found, True, warnings
         self._open = {location: opened for location, opened in self._open.items() if location in live}
         for location, summary in found.items():

@@ -1,7 +1,7 @@
 """The one fold. Its methods are the host-neutral events, and the only way that a Session changes."""
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -22,8 +22,8 @@ _MOST_RECEIPTS = 500
 class Fold:
     """Keeps a session up to date. A host's translator calls it, in the order of the log."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, session: Session, awaited: Callable[[str, int], Record | None] | None = None) -> None:
+        self.session, self._awaited = session, awaited
 
     def problem(self, row: int, place: str, message: str) -> None:
         problems = self.session.problems
@@ -344,6 +344,16 @@ class Fold:
 
     def index_entry(self, row: int, number: int) -> None:
         self.session.memory.entries[number] = row
+
+    def delivered(self, row: int, digest: str) -> Record | None:
+        """Take in the record that ctxtop keeps for a message with this text, if there is one.
+
+        Call it only for a row that came by our own route into the host, never for a user's or a tool's text.
+        """
+        record = self._awaited(digest, self.session.table.seq[row]) if self._awaited else None
+        if record:
+            self.record(row, record)
+        return record
 
     def record(self, row: int, record: Record) -> None:
         """Something that ctxtop itself stored."""

@@ -1,6 +1,7 @@
 """An open log: it keeps a Session up to date with the file, and reads text when asked."""
 
 import threading
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -20,6 +21,7 @@ from ..storage.fingerprint import Fingerprint, only_grew, signature
 from ..storage.limits import MIB, ROWS
 from ..storage.scan import BAD_ROW, Batch, parse_object, scan
 from .identify import identify, open_source
+from .kept_records import Folded, Records
 from .reader import Reader
 
 Progress = Callable[[float], None]
@@ -36,6 +38,7 @@ class _Index(Struct):
     fingerprints: list[Fingerprint]
     session: Session
     translator: Raw
+    records: Folded
 
 
 @contextmanager
@@ -67,6 +70,7 @@ class Log:
         self.session = Session(self.header, windows=[Window(1, self.reader.first_window(self.header), 0)])
         self._translator = self.reader.translator()
         self._fingerprints = [Fingerprint() for _ in self.volumes]
+        self.records = Records(self.reader.name, self.volumes, self.header.created, self.reader.records_beside)
         self._uncached = 0
         self._intact = True
         """False if reading was interrupted, or the file was rewritten meanwhile."""
@@ -76,10 +80,10 @@ class Log:
 
     @classmethod
     def open(cls, path: Path, readers: Sequence[Reader], progress: Progress | None = None) -> "Log":
-        for _ in range(_OPEN_ATTEMPTS):
+        for attempt in range(_OPEN_ATTEMPTS):
             log = cls(path, readers)
             with naming(path):
-                if log.stored_bytes() >= CACHE_FROM:
+                if log.stored_bytes() >= CACHE_FROM and not attempt:
                     log._restore()
                 log._read_on(progress)
             if log._intact:
@@ -96,13 +100,14 @@ class Log:
             else:
                 now, fingerprint = signature(self.source.path), self._fingerprints[-1]
                 if self._intact and fingerprint.holds(self.source.path, now, watched=True):
-                    if now != fingerprint.seen:
-                        self._read_on(progress)
-                    return self, ""
-                path, reason = (
-                    self.path,
-                    "The log was cut short" if now[1] < fingerprint.end else "The log was rewritten",
-                )
+                    if self.records.holds():
+                        in_order = self._read_on(progress) if now != fingerprint.seen else self._catch_up()
+                        if in_order:
+                            return self, ""
+                    reason = "ctxtop's records of the session changed"
+                else:
+                    reason = "The log was cut short" if now[1] < fingerprint.end else "The log was rewritten"
+                path = self.path
         return Log.open(path, self._readers, progress), reason
 
     def stored_bytes(self) -> int:
@@ -124,6 +129,7 @@ class Log:
 
     def problems(self, live: bool) -> list[Problem]:
         found = [*self.session.problems, *(Problem("folder", text) for text in self.reader.warnings(self.path))]
+        found += self.records.problems
         if self.unfinished and not live:
             found.append(Problem(f"byte {self.end_of()}", f"the last {self.unfinished} bytes are torn or damaged"))
         return found
@@ -136,8 +142,10 @@ class Log:
     def _restore(self) -> None:
         index = cache.load(self._identity(), _Index)
         paths = [volume.source.path for volume in self.volumes]
-        if index and all(
-            s.holds(p, signature(p), watched=False) for s, p in zip(index.fingerprints, paths, strict=True)
+        if (
+            index
+            and all(s.holds(p, signature(p), watched=False) for s, p in zip(index.fingerprints, paths, strict=True))
+            and self.records.resume(index.records)
         ):
             self._fingerprints, self.session = index.fingerprints, index.session
             self._translator = cache.decode(index.translator, self.reader.translator)
@@ -147,10 +155,21 @@ class Log:
         if self._intact and self._uncached >= CACHE_FROM:
             with suppress(UnicodeError, OverflowError):
                 translator = Raw(cache.encode(self._translator))
-                cache.save(self._identity(), _Index(self._fingerprints, self.session, translator), [self.source.path])
+                index = _Index(self._fingerprints, self.session, translator, self.records.folded())
+                cache.save(self._identity(), index, [self.source.path])
             self._uncached = 0
 
-    def _read_on(self, progress: Progress | None) -> None:
+    def _catch_up(self) -> bool:
+        """Fold in the records that have come since. False if that takes reading the log afresh."""
+        self.records.read_on()
+        if self.records.next_place() is None:
+            return True
+        complete = signature(self.source.path) == self._fingerprints[-1].seen
+        in_order = self.records.catch_up(Fold(self.session), complete=complete)
+        self._intact &= in_order
+        return in_order
+
+    def _read_on(self, progress: Progress | None) -> bool:
         pending = [
             (number, signature(volume.source.path))
             for number, volume in enumerate(self.volumes)
@@ -158,6 +177,10 @@ class Log:
         ]
         total, done = sum(seen[1] - self._fingerprints[number].end for number, seen in pending), 0
         self._intact = False
+        # A record is written before its message is, so those of all the rows that are about to be read are there now.
+        self.records.read_on()
+        if not self.records.catch_up(Fold(self.session), complete=False):
+            return False
         for number, seen in pending:
             fingerprint, end = self._fingerprints[number], self._fingerprints[number].end
             with closing(self._batches(number, seen[1])) as batches:
@@ -172,6 +195,7 @@ class Log:
             fingerprint.seen = seen
         self._intact = all(only_grew(seen, signature(self.volumes[number].source.path)) for number, seen in pending)
         self._uncached += done
+        return self._catch_up()
 
     def _batches(self, number: int, size: int) -> Generator[Batch]:
         source, first, decode = self.volumes[number].source, self._fingerprints[number].end, self.reader.decode
@@ -193,7 +217,7 @@ class Log:
 
     def _take(self, number: int, batch: Batch) -> bool:
         """Fold a batch in. False once the volume's limit is reached."""
-        fold, rows, limit = Fold(self.session), batch.rows, self.volumes[number].limit
+        fold, rows, limit = Fold(self.session, self.records.delivered), batch.rows, self.volumes[number].limit
         base, keep = len(self.session.fate), len(rows)
         if base + keep > ROWS:
             raise BadInput(f"it has more than the limit of {ROWS:,} rows")
@@ -207,7 +231,13 @@ class Log:
         for problem in batch.problems:
             fold.problem(base + problem.row, problem.place, problem.message)
         fold.extend(rows)
-        self._translator.feed_all(fold, base, batch.facts[:keep])
+        seqs, fed = self.session.table.seq, 0
+        while keep and (place := self.records.next_place()) is not None and place <= seqs[-1]:
+            upto = bisect_right(seqs, place, base + fed) - base
+            self._translator.feed_all(fold, base + fed, batch.facts[fed:upto])
+            self.records.fold_next(fold, max(0, self.session.row_at(place)))
+            fed = upto
+        self._translator.feed_all(fold, base + fed, batch.facts[fed:keep])
         return whole
 
     def _seqs(self, batch: Batch) -> Iterator[int]:
@@ -252,7 +282,7 @@ class Log:
 
     def values(self, key: str, row: int | None) -> list[str]:
         """What a row stores under a key."""
-        return [] if row is None else self.message(row).values.get(key, [])
+        return [] if row is None else self.records.values.get(key) or self.message(row).values.get(key, [])
 
     def activity(self, live: bool) -> str:
         if not live:

@@ -80,6 +80,8 @@ class Reader(ABC):
     """The word for a session that is not live: "stopped" only where a lock proves it."""
     text_elsewhere = b""
     """Marks a row whose text lies in another file."""
+    records_beside = False
+    """Its log cannot hold ctxtop's records, so they are kept in a file of ctxtop's own."""
 
     @abstractmethod
     def roots(self) -> list[Path]:

@@ -43,6 +43,7 @@ class ClaudeReader(Reader):
     translator = ClaudeTranslator
     decode = staticmethod(rows.decode)
     text_elsewhere = rows.SPILL_MARK.encode()
+    records_beside = True
 
     def roots(self) -> list[Path]:
         return [_home() / "projects"]
