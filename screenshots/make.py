@@ -46,7 +46,7 @@ async def main(home):
         agent.start(pace=None)
         async with running(agent.path, (152, 40), agent.config_path) as app:
             await app.go_to(newest_edit(agent.path))
-            await shoot(app, "session", "counted by tiktoken", "▸ edit")
+            await shoot(app, "session", "from reported usage", "▸ edit")
             await app.press("h")
             await shoot(app, "handoff", "Would be lost")
             await app.press("escape")
