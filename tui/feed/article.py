@@ -59,12 +59,12 @@ def _matches(query: Query | None, text: str) -> list[tuple[int, int]]:
         return []
 
 
-def _title(opened: OpenSession, row: int, width: int) -> str:
+def _title(opened: OpenSession, row: int, at: int | None, width: int) -> str:
     log, session = opened.log, opened.log.session
     title = heading(log, row)
     if session.fate[row] == Fate.UNSENT:
         title = title.replace(session.describe(row), standing(session, row))
-    tokens = "" if session.fate[row] == Fate.LOG_ONLY else f"≈{opened.sizes.of(row):,} tokens"
+    tokens = "" if session.fate[row] == Fate.LOG_ONLY else f"≈{opened.sizes.of(row, at):,} tokens"
     parts = [title, "inherited" * (row < session.inherited), tokens]
     return " · ".join(filter(None, [*parts, clock(log.message(row).time, "%b %d %H:%M:%S") * (width >= 56)]))
 
@@ -112,7 +112,7 @@ class ArticleBuilder:
             query,
             view.exact,
             tokenizer.ready,
-            opened.sizes.of(row),
+            opened.sizes.of(row, view.scope.at),
         )
         if key != self._key:
             self._key, self._article = key, self._lay_out(row, view)
@@ -130,7 +130,7 @@ class ArticleBuilder:
             page = page._replace(layers=last.page.layers)
         else:
             self._colours, self._colouring = [], highlight(page.text, document.code) if document.code else None
-        return Article(_title(opened, row, width), _hint(opened, row, exact, width), page)
+        return Article(_title(opened, row, view.scope.at, width), _hint(opened, row, exact, width), page)
 
     def colour(self, interrupted: Callable[[], bool]) -> bool:
         """True if the article has changed, or will with another call."""

@@ -76,7 +76,7 @@ def listed_rows(opened: OpenSession, scope: Scope, snapshot: Snapshot, search: R
         within = session.window_rows(scope.window) if scope.window else range(len(session.fate))
         first, stop = (bisect_left(session.messages, end) for end in (within.start, within.stop))
         rows = within if scope.everything else session.messages[first:stop]
-    return sorted(rows, key=opened.sizes.of, reverse=True) if scope.by_size else rows
+    return sorted(rows, key=lambda row: opened.sizes.of(row, scope.at), reverse=True) if scope.by_size else rows
 
 
 def _title(session: Session, scope: Scope, count: int, search: RunningSearch | None) -> str:
@@ -117,17 +117,17 @@ class HistoryBuilder:
             if row not in gists and time.monotonic() - began < seconds:
                 gists[row] = gist_of(log, row)
         self.unfinished = len(gists) < len(near)
-        lines = {row: self._line(row, search) for row in near}
+        lines = {row: self._line(row, view.scope.at, search) for row in near}
         name_width = 1 + max([len(str(log.session.events)), *(len(line.name) for line in lines.values())])
         empty = "No messages here." if search is None else "" if search.running else search.error or "No match."
         title = _title(log.session, view.scope, len(rows), search)
         return HistoryList(title, rows, lines, name_width, view.scope.by_size, empty)
 
-    def _line(self, row: int, search: RunningSearch | None) -> HistoryLine:
+    def _line(self, row: int, at: int | None, search: RunningSearch | None) -> HistoryLine:
         session, gist = self._opened.log.session, self._gists.get(row, _UNREAD)
         if search and (hit := search.hits.get(row)):
             gist = gist._replace(text=hit.excerpt, match=hit.span)
-        tokens = None if session.fate[row] == Fate.LOG_ONLY else self._opened.sizes.of(row)
+        tokens = None if session.fate[row] == Fate.LOG_ONLY else self._opened.sizes.of(row, at)
         return HistoryLine(
             session.name(row), session.role(row), standing(session, row), tokens, row < session.inherited, gist
         )

@@ -126,7 +126,7 @@ class UpdateBuilder:
         if sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition:
             self._moment = None
             return True
-        return not finished or any(sizes.of(row) != lines[row].tokens for row in rows)
+        return not finished or any(sizes.of(row, last.view.scope.at) != lines[row].tokens for row in rows)
 
     def _snapshot(self, at: int | None, conditions: Conditions) -> Snapshot:
         """Taken anew only if something changed, because most keys change nothing in it."""
