@@ -10,7 +10,7 @@ from ..model.anchors import Change
 from ..model.session import Session
 from ..model.table import ORDER_KINDS, Kind
 
-_DENSEST, _WRAPPING = 2.5, 600
+_DENSEST, _WRAPPING = 4.5, 600
 """Text takes at most so many times our estimate, plus the host's wrapping. More is something that is not logged."""
 _MOST_REPLY_ROWS = 64
 _row_of = attrgetter("row")

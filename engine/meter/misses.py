@@ -66,7 +66,8 @@ def _cause(session: Session, step: int, idle: int) -> Cause:
         # A provider that is paid to write its cache does not lose it early, so it broke where the request changed.
         "start": (after.inferred or not after.tools) and usage.cache_write > 0 and usage.cache_read < base,
     }
-    return next((cause for cause, shown in signs.items() if shown), "unknown")
+    likely: list[Cause] = [cause for cause, shown in signs.items() if shown]
+    return likely[0] if likely else "unknown"
 
 
 def misses(session: Session, first: int = 0, stop: int | None = None) -> Iterator[Miss]:
