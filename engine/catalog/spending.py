@@ -1,7 +1,8 @@
 """What many sessions cost, remembered so that only a log that has changed is read again."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,6 +31,11 @@ class SessionCost(Struct, frozen=True):
     inherited: Spend
     """A fork's copy of its parent's requests, which `spend` leaves out."""
     covers_subagents: bool
+    prints: list[int]
+    """A fingerprint of each step, by which a copy is known where the log does not say that it is a fork."""
+    began: int
+    unmarked: int
+    """How many of its first steps are such copies. `spend` leaves them out."""
 
 
 def _key(header: Header) -> tuple[str, str]:
@@ -51,29 +57,51 @@ def subagents_under(parents: Iterable[Header], headers: Iterable[Header]) -> set
     return found
 
 
+def _read(location: bytes, seen: Signature, config: Config, unmarked: int = 0) -> SessionCost:
+    log = open_log(Path(os.fsdecode(location)))
+    session, title = log.session, title_of(log).encode(errors="replace").decode()
+    made, times = bill(session, config, min(unmarked, len(session.steps))), session.steps.column("time")
+    figures = zip(times, session.steps.prompts, session.steps.column("cache_read"), strict=True)
+    prints = list(map(hash, figures)) if all(times) and not log.header.subagent else []
+    inherited, began = Spend() if unmarked else made.inherited, times[0] if times else 0
+    return SessionCost(
+        location, seen, log.header, title, made.own, inherited, made.covers_subagents, prints, began, unmarked
+    )
+
+
+def _unmarked_copies(costs: Iterable[SessionCost]) -> Iterator[tuple[SessionCost, int]]:
+    """Each with the number of its first steps that a session which began no later has too."""
+    earlier: set[int] = set()
+    for cost in sorted(costs, key=lambda each: (each.began, each.header.created, each.location)):
+        if not cost.inherited.steps:
+            yield cost, len(list(takewhile(earlier.__contains__, cost.prints)))
+            earlier.update(cost.prints)
+
+
 def costs_of(summaries: Iterable[SessionSummary], config: Config, warnings: list[str]) -> list[SessionCost]:
     """A log that cannot be read adds a warning."""
     identity = repr(("costs", config.prices, edition(), searched_folders()))
     known = {each.location: each for each in cache.load(identity, list[SessionCost]) or []}
-    found: list[SessionCost] = []
-    read: list[SessionSummary] = []
+    found: dict[bytes, SessionCost] = {}
+
+    def read(location: bytes, seen: Signature, unmarked: int = 0) -> None:
+        try:
+            found[location] = _read(location, seen, config, unmarked)
+        except BadInput as error:
+            warnings.append(f"skipped {error}")
+
     for summary in summaries:
-        if (cost := known.get(summary.location)) is None or cost.seen != summary.seen:
-            try:
-                log = open_log(summary.path)
-            except BadInput as error:
-                warnings.append(f"skipped {error}")
-                continue
-            made, title = bill(log.session, config), title_of(log).encode(errors="replace").decode()
-            cost = SessionCost(
-                summary.location, summary.seen, log.header, title, made.own, made.inherited, made.covers_subagents
-            )
-            known[summary.location] = cost
-            read.append(summary)
-        found.append(cost)
-    if read:
+        if (cost := known.get(summary.location)) and cost.seen == summary.seen:
+            found[summary.location] = cost
+        else:
+            read(summary.location, summary.seen)
+    for cost, unmarked in _unmarked_copies(found.values()):
+        if unmarked != cost.unmarked:
+            read(cost.location, cost.seen, unmarked)
+    if any(cost is not known.get(location) for location, cost in found.items()):
+        known |= found
         cache.save(identity, list(known.values()), (Path(os.fsdecode(location)) for location in known))
-    return found
+    return list(found.values())
 
 
 def subagent_costs(

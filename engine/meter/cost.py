@@ -120,11 +120,13 @@ def _compactions(session: Session, steps: list[StepCost], missed: list[Miss]) ->
         yield CompactionCost(f"T{number}", anchor.row, together(calls.get(number, ())), uncached.get(number, 0))
 
 
-def bill(session: Session, config: Config) -> Bill:
+def bill(session: Session, config: Config, unmarked: int = 0) -> Bill:
+    """`unmarked` is how many of the first steps are known from elsewhere to be copies."""
     steps, windows = sorted(_steps(session, config), key=lambda step: step.row), dict[int, list[Spend]]()
     for step in steps:
         windows.setdefault(step.window, []).append(step.spend)
-    copied = bisect_left(steps, session.inherited, key=lambda step: step.row)
+    first_own = session.steps.rows[unmarked - 1] + 1 if unmarked else session.inherited
+    copied = bisect_left(steps, first_own, key=lambda step: step.row)
     inherited, own = (together(step.spend for step in part) for part in (steps[:copied], steps[copied:]))
     stated, covers = session.stated_cost, False
     # The host's total is out of date after another request, and lacks a run that ended without writing it.

@@ -115,3 +115,14 @@ def test_a_forks_copy_is_counted_once(home):
     parent.write(home)
     expected = {"input": 30, "cache_read": 20_000, "cache_write": 10_000, "output": 300}
     assert without["tokens"] == ctxtop_json("cost", "--all")["tokens"] == expected
+
+
+def test_a_copy_that_does_not_name_its_origin_is_counted_once(home):
+    for name, minute in (("first", 1), ("copy", 2)):
+        made = ClaudeLog(name)
+        reply(made, written=10_000)
+        reply(made, read=10_000, minute=minute)
+        path = made.write(home)
+    for _ in ("read", "remembered"):
+        assert ctxtop_json("cost", "--all")["requests"] == 3
+    assert ctxtop_json("cost", path)["requests"] == 2

@@ -71,7 +71,7 @@ def test_a_real_session_adds_up(path):
         steps = [row for row in session.steps.rows if row in rows]
         first, last = adds_up(opened, steps[0]), adds_up(opened, rows[-1])
         growth.append(last.composition["unlogged"] - first.composition["unlogged"])
-        assert growth[-1] <= 0.2 * max(0, last.meter.used - first.meter.used) + 1000
+        assert growth[-1] <= 0.1 * max(0, last.meter.used - first.meter.used) + 1000
 
     usages = {"claude-code": claude_usages, "codex": codex_usages, "pi": pi_usages}[path.parent.name](raw_rows(path))
     sums, total = list(map(sum, zip(*usages, strict=True))), bill(session, Config()).total

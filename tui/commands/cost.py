@@ -20,7 +20,7 @@ _HEADS = ("REQUESTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST")
 _SOURCES = {
     "host": "the host's own figure",
     "config": "an estimate at the config's prices",
-    "list price": "a list-price estimate from genai-prices; a subscription or a discount is not known",
+    "list price": "a list-price estimate from genai-prices",
 }
 _MISSES_SHOWN = 10
 
@@ -76,9 +76,9 @@ def _cells(spend: "Spend") -> list[str]:
     return [f"{spend.steps:,}", *map(short, spend.tokens.values()), money]
 
 
-def _sources(spend: "Spend") -> Iterator[str]:
+def _sources(spend: "Spend", subject: str = "Cost") -> Iterator[str]:
     if spend.sources:
-        yield "Cost is " + ", and ".join(_SOURCES[source] for source in sorted(spend.sources)) + "."
+        yield f"{subject} is " + ", and ".join(_SOURCES[source] for source in sorted(spend.sources)) + "."
     if spend.unpriced:
         yield f"No price is known for {', '.join(sorted(spend.unpriced))}; set one under [prices] in the config."
 
@@ -120,7 +120,9 @@ def _bill_lines(session: "Session", made: "Bill", subagents: "Sequence[SessionCo
     parts = [*(made.windows.values() if len(made.windows) > 1 else ()), *(each.spend for each in subagents)]
     if made.covers_subagents:
         yield "The session's cost is the host's own figure, which includes subagents and calls that it does not log."
-    yield from _sources(together(parts if made.covers_subagents else [made.total, *parts]))
+        yield from _sources(together(parts), "Any other cost")
+    else:
+        yield from _sources(together([made.total, *parts]))
     if unlogged := [each.label for each in made.compactions if not each.call.steps and _called(session, each.label)]:
         yield f"The log has no usage for the summary call of {one_line(', '.join(unlogged), 60)}."
     yield from _miss_lines(session, made)
