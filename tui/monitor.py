@@ -2,17 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..engine.catalog.listing import Catalog, SessionSummary
+from ..engine.catalog.watching import Watcher
 from ..engine.control.config_file import ConfigFile
+from ..engine.control.news import News
 from ..engine.model.text import one_line
 
 _LOOK_SECONDS = 1
 _REPORT_SECONDS = 0.25
-_ALARM_PERCENT = 75
 
 
 class Survey(NamedTuple):
@@ -21,6 +22,13 @@ class Survey(NamedTuple):
     summaries: list[SessionSummary]
     warnings: list[str]
     news: list[str]
+
+
+def _worded(news: News) -> str:
+    name = f"“{one_line(news.title or news.header.id, 50)}”"
+    if news.kind == "threshold":
+        return f"{name} has used {news.percent}% of its budget."
+    return f"{name} was compacted. {news.text}" if news.kind == "reset" else f"{name} needs you. {news.text}"
 
 
 class SessionMonitor:
@@ -37,7 +45,7 @@ class SessionMonitor:
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._watched: Path | None = None
-        self._told: dict[tuple[str, str], tuple[int, bool]] = {}
+        self._watcher: Watcher | None = None
         self._summaries, self._surveyed, self._cost = list[SessionSummary](), float("-inf"), 0.0
 
     def attend(self, watched: Path | None) -> None:
@@ -85,34 +93,21 @@ class SessionMonitor:
 
     def _measure(self, catalog: Catalog, summaries: list[SessionSummary]) -> None:
         """Live sessions come first, so stopping early to survey again keeps them fresh."""
-        reported, began, news = 0.0, time.monotonic(), list[str]()
+        reported, began = 0.0, time.monotonic()
         for at, summary in enumerate(summaries):
             if self._stopping:
                 return
             if summary.path == self._watched:
-                self._told.pop((summary.header.host, summary.header.id), None)
                 continue
             if not summary.measured and (summary.live or not self._watched):
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     reported = time.monotonic()
                     self._report(Survey(summaries.copy(), catalog.warnings, []))
                 summaries[at] = catalog.measure(summary)
-            news += self._news(summaries[at])
             if not summary.live and time.monotonic() - began > 4 * _LOOK_SECONDS:
                 self._wake.set()
                 break
+        self._watcher = self._watcher or Watcher(catalog)
+        news = [_worded(each) for each in self._watcher.news(summaries, self._watched) if each.urgent]
         if news or not self._watched:
             self._report(Survey(summaries.copy(), catalog.warnings, news))
-
-    def _news(self, summary: SessionSummary) -> Iterator[str]:
-        if not summary.measured or summary.number is None:
-            return
-        key, high = (summary.header.host, summary.header.id), (summary.budget_percent or 0) >= _ALARM_PERCENT
-        number, warned = self._told.get(key, (summary.number, high))
-        warned &= number == summary.number
-        self._told[key] = (summary.number, warned or high)
-        name = one_line(summary.title or summary.header.id, 50)
-        if summary.number > number:
-            yield f"“{name}” was compacted and is now in window {summary.number}."
-        if high and not warned:
-            yield f"“{name}” has used {_ALARM_PERCENT}% of its budget."

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from ..control.news import Announcer, News
 from ..model.errors import BadInput
@@ -22,11 +23,17 @@ class Watcher:
         self._seen: dict[bytes, object] | None = None
         self._announcers: dict[tuple[str, str], Announcer] = {}
 
-    def news(self, summaries: Iterable[SessionSummary]) -> list[News]:
-        """What has happened since the last call. `summaries` is the catalog's survey, or that rechecked."""
+    def news(self, summaries: Iterable[SessionSummary], besides: Path | None = None) -> list[News]:
+        """What has happened since the last call. `summaries` is the catalog's survey, or that rechecked.
+
+        What happens in the log `besides` is told by someone else, and not again later.
+        """
         before, seen, found = self._seen, dict[bytes, object](), list[News]()
         for summary in summaries:
             key = (summary.header.host, summary.header.id)
+            if summary.path == besides:
+                self._announcers[key] = Announcer()
+                continue
             if (followed := summary.live or key in self._announcers) and not summary.error:
                 summary = self._catalog.measure(summary)
             seen[summary.location] = now = (summary.seen, summary.live, summary.turn)

@@ -13,7 +13,7 @@ from ..model.session import Header
 from ..model.text import one_line, plural, short
 from ..reading.actions import title_of
 from ..reading.log import Log
-from ..recall.attention import Attention, Standing, standing_of, time_at
+from ..recall.attention import Attention, Standing, standing_of, time_at, turn_of
 from .open_session import OpenSession
 
 _MOST_ANCHORS = 3
@@ -49,11 +49,15 @@ class Announcer:
         self._since = since
         self._told: tuple[int, set[int], int] | None = None
         """The window, the thresholds told of in it, and the number of anchors."""
+        self._looked: object = None
         self._standing: Standing | None = None
         self._attention: Attention | None = None
 
     def news(self, opened: OpenSession, live: bool) -> list[News]:
-        return [*self._of_windows(opened), *self._of_standing(opened.log, standing_of(opened.log, live))]
+        log = opened.log
+        looked, self._looked = self._looked, (log.modified, log.session.last_row, turn_of(log, live))
+        changes = () if looked == self._looked else self._of_standing(log, standing_of(log, live))
+        return [*self._of_windows(opened), *changes]
 
     def _is_new(self, log: Log, row: int) -> bool:
         return self._since is not None and row >= log.session.inherited and time_at(log, row) >= self._since

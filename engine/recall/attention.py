@@ -35,19 +35,16 @@ class Standing(Struct, frozen=True):
         """`modified` is when the log was last written."""
         return self.need if time.time() - modified < FRESH_SECONDS else None
 
-    @property
-    def about(self) -> str:
-        """The detail, else the last action."""
-        return self.detail or self.last_action
-
     def __str__(self) -> str:
         """Such as "failed 5m ago: Insufficient balance"."""
-        span, when = age(time.time() - self.since), ""
-        if span != "now":
-            when = f" for {span}" if self.phase in ("waiting", "looping") else f" {span} ago"
-            when = f", last action{when}" if self.phase == "working" else when
-        ended = not self.detail and self.phase != "working"
-        return f"{self.phase}{when}{', after' if ended else ':'} {self.about}" if self.about else self.phase + when
+        span = age(time.time() - self.since)
+        lasting, ago = ("", "") if span == "now" else (f" for {span}", f" {span} ago")
+        if self.phase == "working":
+            return f"working; last action{ago}: {self.last_action}" if self.last_action else f"working{lasting}"
+        if self.phase in ("waiting", "looping"):
+            return f"{self.phase}{lasting}: {self.detail}"
+        why = f": {self.detail}" if self.detail else ""
+        return f"{self.phase}{ago}{why}" + f"; last action: {self.last_action}" * bool(self.last_action)
 
 
 def _line(text: str, limit: int = _DETAIL) -> str:
