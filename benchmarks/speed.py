@@ -182,7 +182,7 @@ def live_app(path, needle):
     with Terminal([CTXTOP, path]) as terminal, ThreadPoolExecutor() as pool:
 
         def open_and_search():
-            terminal.painted("counted by tiktoken")
+            terminal.painted("from reported usage")
             terminal.press(f"/{needle}\r")
             terminal.painted("1 hit ")
 
@@ -194,7 +194,7 @@ def live_app(path, needle):
         working.result()
     grower, random = Appender(path), Random(6)
     with Terminal([CTXTOP, path]) as terminal:
-        terminal.painted("counted by tiktoken")
+        terminal.painted("from reported usage")
         time.sleep(4)
         process, began = psutil.Process(terminal.process.pid), time.perf_counter()
         before = sum(process.cpu_times()[:2])
