@@ -42,6 +42,8 @@ class Answer(Struct, omit_defaults=True):
 
     hold: bool = False
     """The host's own automatic compaction is to wait."""
+    intercepts: bool | None = None
+    """A strategy of ours stands in for the host's summary, so we want to hear when it is about to write one."""
     add: list[Addition] | None = None
     handled: bool = False
     """We have dealt with the overflow, or with the compaction."""
@@ -80,6 +82,7 @@ class Dispatcher:
             answer.add = controller.additions(event.incoming) if adds else []
         if "tools" in opened.abilities:
             answer.tools = definitions(opened.config, opened.resets_early, opened.guided)
+        answer.intercepts = opened.choice.intercepts
         answer.standing = self._new_standing(event.incoming) if adds else None
         return answer
 

@@ -10,6 +10,9 @@ from ..model.errors import Refused
 from .host import Finding
 from .mailbox import PROTOCOL, Mailbox, PluginStatus
 
+LINK = Path(__file__).with_name("link.mjs")
+"""It goes beside each pipe that runs on Node."""
+
 
 def is_disposable(prefix: Path) -> bool:
     """`uvx` and `pipx run` build their environments inside a cache, and delete them in time."""

@@ -54,9 +54,15 @@ class Lineage:
         rows = set(parent.session.on_branch([each.row for each in later]))
         events = [each for each in later if each.row in rows and (parent.message(each.row).time or 0) <= created]
         removed = [key for each in events if not isinstance(each, Memo) for key in each.keys]
+        known = {each.key for each in session.memory.history if isinstance(each, Memo)}.union(removed)
         added = [each for each in events if isinstance(each, Memo) and each.author == "operator"]
-        memos = memory.stored(parent, (memo for memo in added if memo.key not in removed))
-        # A seq past the copy would name another message here, so such a pin keeps only its quotation.
-        memos = [memo if (memo.seq or 0) < copied else memory.detached(parent, memo) for memo in memos]
+        memos = memory.stored(parent, (memo for memo in added if memo.key not in known))
+
+        def is_copied(seq: int) -> bool:
+            ours, theirs = (log.message(log.session.row_at(seq)).text for log in (fork, parent))
+            return seq < copied and ours == theirs
+
+        # A seq that names another message here is of no use, so such a pin keeps only its quotation.
+        memos = [memo if memo.seq is None or is_copied(memo.seq) else memory.detached(parent, memo) for memo in memos]
         forget = [memo.key for memo in session.memory.held if memo.key in removed and memo.author == "operator"]
         return Record(VERSION, memos=memos, forget=forget, inherited=True) if memos or forget else None

@@ -40,7 +40,8 @@ class OpenSession:
     @property
     def resets_early(self) -> bool:
         """Whether we can make a reset at any step, so that the model may ask for one."""
-        return self.choice.automatic and (self.reported is None or self.reported.early)
+        strategy, automatic = self.choice
+        return automatic and (self.reported is None or self.reported.lets_go_first(strategy.name))
 
     @property
     def guided(self) -> bool:

@@ -167,13 +167,14 @@ class Resident:
             agent.wait(event.event)
         if agent is None or agent.dispatcher is None:
             config, abilities = self.config_file.current(), pipe.abilities(sent)
-            strategy, automatic = choose(config, abilities=abilities)
+            strategy, automatic = choice = choose(config, abilities=abilities)
             early = automatic and pipe.resets_early(strategy)
             if agent and agent.error:
                 del self._agents[name]
             offers = event.event == "introduce" and "tools" in abilities
             return Answer(
                 hold=agent is not None and not agent.error and automatic,
+                intercepts=choice.intercepts,
                 tools=definitions(config, early, guides(config, None, abilities)) if offers else None,
                 error=agent.error if agent else "no log yet",
             )

@@ -51,7 +51,8 @@ def _pieces(session: Session, rows: list[int]) -> Iterator[list[int]]:
 
 def _tail_rows(sizes: Sizes, rows: list[int], retain: int) -> int:
     def node(piece: list[int]) -> tuple[int, int]:
-        return sizes.total(piece), sum(len(each.calls) - len(each.answers) for each in map(sizes.log.message, piece))
+        messages = map(sizes.log.message, map(sizes.log.session.original, piece))  # a copy may not name its call
+        return sizes.total(piece), sum(len(each.calls) - len(each.answers) for each in messages)
 
     count = tail_length(map(node, _pieces(sizes.log.session, rows)), retain)
     return sum(map(len, islice(_pieces(sizes.log.session, rows), count)))

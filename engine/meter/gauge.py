@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ..model.anchors import Limits, Window
 from ..model.config import Config
 from ..model.errors import Refused
+from ..model.memory import StrategyName
 from ..model.text import short
 from ..reading.log import Log
 from .budget import Budget, BudgetRules, charged_from, crossed, hosts_budget, notice_level, own_budget
@@ -72,8 +73,11 @@ class Reported(Struct, frozen=True):
     why: str = ""
     holds: bool = True
     """The host's compaction can be held off, so that our trigger may be the later."""
-    early: bool = True
-    """We can reset before the host would, so that our trigger may be the earlier."""
+    early: tuple[StrategyName, ...] | None = None
+    """The strategies that can reset before the host would, so that their trigger may be the earlier; None for all."""
+
+    def lets_go_first(self, strategy: StrategyName) -> bool:
+        return self.early is None or strategy in self.early
 
 
 def _plain_trigger(size: int) -> int:
@@ -141,7 +145,11 @@ class Gauge:
     def budget(self, rules: BudgetRules, size: int, output: int, base: int | None) -> Budget:
         """Our strategy's, as far as the running host lets it choose the moment."""
         own, host = own_budget(rules, self.config, size, output, base), self.reported
-        if not host or not host.trigger or (host.holds if own.trigger > host.trigger else host.early):
+        if (
+            not host
+            or not host.trigger
+            or (host.holds if own.trigger > host.trigger else host.lets_go_first(rules.name))
+        ):
             return own
         hosts = hosts_budget(rules, self.config, host.trigger, own.ceiling)
         return replace(hosts, retain=min(own.retain, host.trigger // 2), why=host.why)

@@ -22,6 +22,11 @@ class Choice(NamedTuple):
     strategy: Strategy
     automatic: bool
 
+    @property
+    def intercepts(self) -> bool:
+        """Whether it stands in for the host's own summary."""
+        return self.automatic and not self.strategy.hosts_own
+
 
 def choose(config: Config, own: StrategyName | None = None, abilities: Abilities | None = None) -> Choice:
     """`own` is one session's choice, which wins over the config. A host that cannot run it keeps its own summary."""
