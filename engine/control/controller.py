@@ -67,9 +67,12 @@ class WindowController:
         session = self.session
         if len(session.windows) != request.window:
             raise Refused(f"T{len(session.windows) - 1} landed after the preview; look at the new window and ask again")
-        span = [session.newest_copy(session.row_at(seq)) for seq in request.span]
-        sizes, keeps_rest = self.opened.sizes, "replace" in self.opened.abilities
-        if span != (choose_span(sizes, None)[: len(span)] if keeps_rest else history(sizes)):
+        if "replace" in self.opened.abilities:
+            span = [session.newest_copy(session.row_at(seq)) for seq in request.span]
+            unchanged = span == choose_span(self.opened.sizes, None)[: len(span)]
+        else:  # nothing is kept, so nothing may have arrived
+            unchanged = session.seqs(span := history(self.opened.sizes)) == request.span
+        if not unchanged:
             raise Refused("the window changed after the preview; ask again")
         return span
 
