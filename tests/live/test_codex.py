@@ -1,14 +1,12 @@
 """Reading and compacting real Codex. The proof is the model's next request."""
 
-import json
-
 import pytest
 
 from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.hosts.codex.rpc import Client, daemon, own_server
 from ctxtop.engine.reading.actions import actions_at
 from support.app import running
-from support.codex import CodexRig
+from support.codex import CodexRig, function
 from support.common import ctxtop, ctxtop_json, until
 from support.hosts import isolated_host
 from support.model import Gate
@@ -128,9 +126,6 @@ def test_a_failed_compaction_is_told_and_listed_with_its_reason(codex):
 
 
 def test_commands_and_steps_are_read_as_they_went(codex):
-    def function(name, **arguments):
-        return {"type": "function_call", "name": name, "arguments": json.dumps(arguments), "call_id": str(arguments)}
-
     def poll(request):
         session = request.text.partition("session ID ")[2].split()[0]
         return function("write_stdin", session_id=int(session), chars="\n", yield_time_ms=20_000)

@@ -12,11 +12,13 @@ import pytest
 
 from ctxtop.engine.catalog.registry import HOSTS, channel_of, operator_of
 from ctxtop.engine.model.errors import Refused
+from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.dsh_contract import DshContract
 from support.model import Gate, outside_quotations
 
 RIGS = [
+    CodexContract,
     DshContract,
 ]
 

@@ -1,11 +1,12 @@
 """Real Codex in a throwaway home, with a scripted model on loopback and every networked feature off."""
 
+import json
 import os
 import signal
 import subprocess
 from contextlib import suppress
 
-from ctxtop.engine.hosts.codex.rpc import socket_of
+from ctxtop.engine.hosts.codex.rpc import own_server, socket_of
 
 from .common import until
 from .hosts import clean_environment
@@ -19,15 +20,20 @@ FEATURES_OFF = [
     "daemon_updates",
     "enable_request_compression",
     "image_generation",
-    "plugins",
     "remote_plugin",
     "shell_snapshot",
     "tool_suggest",
 ]
 
 
+def function(name, namespace=None, **arguments):
+    """A reply that calls a tool."""
+    call = {"type": "function_call", "name": name, "arguments": json.dumps(arguments), "call_id": os.urandom(6).hex()}
+    return call | ({"namespace": namespace} if namespace else {})
+
+
 class CodexModel(Loopback):
-    """Speaks the Responses stream. `script` holds texts or whole items, or functions that give one."""
+    """Speaks the Responses stream. `script` holds texts, whole items or lists of items, or functions that give one."""
 
     refuses_summaries = False
 
@@ -44,10 +50,13 @@ class CodexModel(Loopback):
         )
         if isinstance(reply, str):
             reply = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
-        item = reply | {"id": f"msg_{number}"}
+        items = reply if isinstance(reply, list) else [reply]
         return 200, [
             {"type": "response.created", "response": {"id": f"resp_{number}"}},
-            {"type": "response.output_item.done", "item": item},
+            *(
+                {"type": "response.output_item.done", "item": item | {"id": f"msg_{number}_{at}"}}
+                for at, item in enumerate(items)
+            ),
             {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
         ]
 
@@ -75,7 +84,7 @@ class CodexRig:
             f'model_providers.loopback.base_url = "{self.model.url}/v1"',
             *(f"features.{feature} = false" for feature in FEATURES_OFF),
         ]
-        (self.home / "config.toml").write_text("\n".join(settings))
+        (self.home / "config.toml").write_text("\n".join(settings) + "\n")
         self.environment = clean_environment(home, program)
 
     def start_daemon(self):
@@ -83,14 +92,32 @@ class CodexRig:
         self.server = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True)
         until(socket_of(self.home).exists)
 
+    def configure(self, line):
+        path = self.home / "config.toml"
+        path.write_text(f"{line}\n{path.read_text()}")
+
+    def approve(self):
+        """What the user's answer to Codex's review of new hooks writes."""
+        with own_server(self.home) as client:
+            hooks = client.call("hooks/list", cwds=[str(self.home)])["data"][0]["hooks"]
+            answers = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
+            client.call(
+                "config/batchWrite", edits=[{"keyPath": "hooks.state", "value": answers, "mergeStrategy": "upsert"}]
+            )
+
     def run(self, *arguments):
         subprocess.run([self.program, *arguments], env=self.environment, cwd=self.home, check=True, timeout=60)
 
-    def close(self):
+    def stop_daemon(self):
         if self.server:
             with suppress(ProcessLookupError):
                 os.killpg(self.server.pid, signal.SIGKILL)
             self.server.wait()
+            socket_of(self.home).unlink(missing_ok=True)
+            self.server = None
+
+    def close(self):
+        self.stop_daemon()
         self.model.close()
 
     def path(self):

@@ -1,150 +1,206 @@
-"""Asking Codex to compact: a live thread through its daemon, a stopped one through `codex app-server`.
+"""The operator's routes to a Codex thread.
 
-Codex does the writing; ctxtop never touches a rollout.
+A record needs none. A live thread is reached through Codex's daemon or, failing that, through our hooks. A stopped one
+is opened in a `codex app-server` of our own.
 """
 
-import json
 import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from ...control.channel import Channel, ChannelState
+from msgspec.structs import replace
+
+from ...control.channel import ChannelState
+from ...control.mailbox import Mailbox
 from ...control.open_session import OpenSession
-from ...control.request import PATIENCE_SECONDS, Request
+from ...control.pipe_channel import Owner, PipeChannel
+from ...control.request import Request
 from ...model.abilities import Abilities
 from ...model.anchors import Anchor
 from ...model.errors import Refused
-from ...model.message import as_object
-from ...model.text import one_line
-from ...reading.log import Log
+from ...model.text import utf8
+from . import layout, trust
 from .reader import home_of
-from .rpc import Client, daemon, own_server, socket_of
+from .rpc import daemon, own_server, socket_of
 
-_POLL_SECONDS = 0.1
-_INSTEAD = "Type /compact in Codex."
-
-
-def _replaced(log: Log, row: int) -> bool:
-    """Whether this row says that a turn was aborted to make way for another."""
-    message = log.message(row)
-    return message.event == "turn_aborted" and json.loads(message.text).get("reason") == "replaced"
-
-
-def _left_aborted(log: Log, since: int) -> bool:
-    """Whether a compaction has aborted the agent's work, and no turn has begun after it."""
-    session, starts, aborted = log.session, 0, False
-    for row in range(session.last_row, -1, -1):
-        started = log.message(row).event == "task_started"
-        if not aborted:
-            starts, aborted = starts + started, _replaced(log, row)
-            if starts > 1 or row < since:
-                return False
-        elif started:
-            return False  # nothing was said in it, so it was another compaction
-        elif session.voice(row) != "host" or log.message(row).event == "turn_context":
-            return True
-    return False
+_LOGGING_SECONDS = 5
+"""How long after Codex has taken a message, with no turn running, its log may take to show it."""
+_POLL_SECONDS = 0.02
+_NO_DAEMON = "this Codex runs without a daemon"
+_AT_PROMPT = f"with your next prompt, because {_NO_DAEMON}"
+_NOT_SEEN = (
+    "Codex has not called the plugin in this thread yet. It does at the next prompt; if it does not, restart Codex."
+)
+_DIED = (
+    "ctxtop's server for this thread has died. Pins still follow each compaction; "
+    "the recall tools and notices return when Codex is restarted."
+)
+_HELD = (
+    "Codex has the thread open, and only a closed one can be handed off. "
+    "Quit Codex and ask again, or type /new in Codex and paste the handoff text."
+)
 
 
-class CodexChannel(Channel):
-    """Has Codex compact one thread, at no cost to the work that it has in hand or waiting."""
+class CodexChannel(PipeChannel):
+    """Picks the route by what is asked, and by who has the thread open."""
+
+    install_command = layout.INSTALL
 
     def __init__(self, opened: OpenSession) -> None:
         super().__init__(opened)
-        self._home, self._thread = home_of(opened.log.path), opened.log.header.id
+        self._in_home = home_of(opened.log.path)
+        self._home = self._in_home or opened.log.path.parent
+
+    # The state
+
+    def mailboxes(self) -> list[Mailbox]:
+        return Mailbox.all_in(layout.run_folder(self._home))
+
+    def unsupported(self) -> ChannelState | None:
+        if self._in_home is None:
+            detail = "This file is not in a Codex home, so Codex cannot open it."
+            return ChannelState("read-only", detail=detail, tool_names=None)
+        if found := trust.obstacle(self._home):
+            absent = found is trust.NO_PLUGIN
+            names = None if absent else layout.TOOL_NAMES
+            return ChannelState(found.label, detail=found.detail, alarming=not absent, tool_names=names)
+        return None
+
+    def state_without_pipe(self, live: bool) -> ChannelState:
+        if live and self._server_died():
+            return ChannelState("helper down", detail=_DIED, alarming=True)
+        if live:
+            return ChannelState("plugin not seen", detail=_NOT_SEEN)
+        return ChannelState("offline", detail="No Codex has it open. Pins reach the model when it is resumed.")
+
+    def _server_died(self) -> bool:
+        """A server that ends in good order takes its status away."""
+        import psutil
+
+        left = (mailbox.last_status() for mailbox in self.mailboxes())
+        threads = (status.sessions.get(self.opened.log.header.id) for status in left if status)
+        return any(psutil.pid_exists(loaded.settings["codex"]) for loaded in threads if loaded)
+
+    def _state(self, owner: Owner | None, live: bool) -> ChannelState:
+        state = super()._state(owner if live else None, live)
+        return state if state.tool_names is None else replace(state, tool_names=layout.TOOL_NAMES)
 
     def state(self, live: bool) -> ChannelState:
-        if self._home is None:
-            return ChannelState("read-only", detail="This file is not in a Codex home, so Codex cannot open it.")
-        if socket_of(self._home).exists() or shutil.which("codex"):
-            return ChannelState("compact ready", True, "Codex can be asked to compact, once the thread is idle.")
-        return ChannelState("read-only", detail="No Codex daemon is running, and `codex` is not on the PATH.")
+        state, session = super().state(live), self.opened.log.session
+        if state.ready and session.memory.history and not state.warnings and self._is_deaf():
+            from ...control.carried import Carried
+            from ...control.room import Room
+
+            if Carried(Room(self.opened)).due():
+                return replace(state, warnings=[f"A change to the pins or notes reaches the model {_AT_PROMPT}"])
+        return state
+
+    def _is_deaf(self) -> bool:
+        """Whether the agent is in a turn, and nothing of ours reaches it there."""
+        heard = trust.hooks_each_step(self._home) or socket_of(self._home).exists()
+        return self.opened.log.session.working and not heard
+
+    def delay(self, request: Request) -> str:
+        if request.action == "reset" or socket_of(self._home).exists() or not self.opened.is_live():
+            return ""
+        idle = request.action == "restore" and not self.opened.log.session.working
+        return _AT_PROMPT if idle or self._is_deaf() else ""
 
     def check(self, needs: Abilities) -> None:
-        if not (state := self.state(False)).ready:
-            raise Refused(f"{state.detail} {_INSTEAD}")
+        instead = " Type /compact in Codex." * ("compact" in needs)
+        instead += " Type /new in Codex and paste the handoff text." * ("restart" in needs)
+        if (unsupported := self.unsupported()) and (self._in_home is None or "store" in needs):
+            raise Refused(unsupported.detail + instead)
+        if "store" not in needs and not socket_of(self._home).exists() and not shutil.which("codex"):
+            raise Refused(f"No Codex daemon is running, and `codex` is not on the PATH.{instead}")
         log = self.opened.refresh()
         if log.reader.current(log.path) != log.path:
             raise Refused("the thread has gone on in a newer file; name it by its id")
+        if "restart" in needs and self.opened.is_live():
+            raise Refused(_HELD)
 
-    def send(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor:
-        assert self._home
+    # Sending
+
+    def send(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> Anchor | None:
+        from ...control.controller import WindowController
+        from ...strategies.choice import STRATEGIES
+        from .app_server import ThreadPort
+        from .hooks import RecordPort
+
+        if request.action == "store":
+            WindowController(self.opened, RecordPort(self.opened)).carry_out(request)
+            with suppress(Refused):  # it is stored, and the hooks add what is missing
+                self._show_memos()
+            return None
+        summary = request.action == "reset" and STRATEGIES[request.strategy].hosts_own
+        handoff = request.action == "reset" and not summary
         with daemon(self._home) as client:
-            if client and self._status(client) != "notLoaded":
-                self._await_idle(client, request, queued, cancel)
+            if client and (port := ThreadPort(self.opened, self._home, client)).status() != "notLoaded":
+                if handoff:
+                    raise Refused(_HELD)
+                if not summary:
+                    WindowController(self.opened, port).carry_out(request)
+                    return self._await_receipt(request, lambda: port.status() == "active", queued, cancel)
+                port.await_idle(request, queued, cancel)
                 rows = len(self.opened.refresh().session.fate)
                 try:
-                    return self._compact(client, request)
+                    return port.summarise_all(request.window)
                 finally:
-                    self._carry_on(client, request, rows)
+                    port.carry_on(request, rows)
+        if self.opened.is_live() and not summary:
+            if handoff:
+                raise Refused(_HELD)
+            return self._send_by_hook(request, queued, cancel)
         with own_server(self._home) as client:
-            self._refuse_if_queued(client)
+            port = ThreadPort(self.opened, self._home, client)
             try:
-                # Opening a thread would start work on its goal. With goals off here, the goal stays as it is.
-                client.call("thread/resume", threadId=self._thread, excludeTurns=True, config={"features.goals": False})
+                port.open(for_handoff=handoff)
             except Refused as error:
-                raise Refused(f"Codex could not open the thread ({error}). {_INSTEAD}") from None
-            anchor = self._compact(client, request)
-            self._await_idle(client, request, lambda: None, threading.Event())
-            return anchor
+                raise Refused(f"{error}. Type /compact in Codex." if summary else str(error)) from None
+            if summary:
+                anchor = port.summarise_all(request.window)
+                port.await_idle(request)
+                return anchor
+            WindowController(self.opened, port).carry_out(request)
+            self._await_receipt(request, lambda: False, queued, cancel)
+        return self.opened.log.session.numbered()[request.window - 1] if handoff else None
 
-    def _refuse_if_queued(self, client: Client) -> None:
-        """Opening a thread takes its queued message and starts a turn, and no setting holds that back."""
-        try:
-            waiting = client.call("thread/queue/list", threadId=self._thread).get("data")
-        except Refused as error:
-            if "unknown variant" in str(error):  # a version from before queues
-                return
-            raise Refused(f"Codex could not list the thread's queue ({error}). {_INSTEAD}") from None
-        if waiting:
-            raise Refused(
-                "the thread has a queued message, which Codex would use up on opening it. "
-                f"Run `codex resume {self._thread}` to have it answered, then compact"
-            )
+    def _show_memos(self) -> None:
+        """At once where the daemon has the thread, so that a new pin is in the very next request."""
+        from ...control.carried import Carried
+        from ...control.room import Room
+        from .app_server import ThreadPort
 
-    def _carry_on(self, client: Client, request: Request, since: int) -> None:
-        """A turn that began after the idle check was aborted. Its prompt is kept, so an empty turn finishes it."""
-        if _left_aborted(self.opened.refresh(), since):
-            self._await_idle(client, request, lambda: None, threading.Event())
-            if _left_aborted(self.opened.refresh(), since):
-                client.call("turn/start", threadId=self._thread, input=[])
+        with daemon(self._home) as client:
+            if client and (status := (port := ThreadPort(self.opened, self._home, client)).status()) != "notLoaded":
+                by_hook = status == "active" and trust.hooks_each_step(self._home) and self._owner()
+                if not by_hook and (addition := Carried(Room(self.opened)).due()):
+                    port.add(addition)
+        self.opened.refresh()
 
-    def _status(self, client: Client) -> object:
-        return as_object(as_object(client.call("thread/read", threadId=self._thread).get("thread")).get("status")).get(
-            "type"
-        )
+    def _send_by_hook(self, request: Request, queued: Callable[[], None], cancel: threading.Event) -> None:
+        if len(utf8(request.text)) > 4 * layout.HOOK_TOKENS:
+            raise Refused(f"{_NO_DAEMON}, so it takes at most {layout.HOOK_TOKENS:,} tokens at once. Choose fewer")
+        if (mailbox := self._mailbox()) is None:
+            raise Refused("Codex has just closed the thread; ask again")
+        self._post(mailbox, request)
+        if error := self._wait(mailbox, request, queued, cancel):
+            raise Refused(error)
+        self._await_receipt(request, lambda: False, queued, cancel)
 
-    def _await_idle(
-        self, client: Client, request: Request, queued: Callable[[], None], cancel: threading.Event
+    def _await_receipt(
+        self, request: Request, busy: Callable[[], bool], queued: Callable[[], None], cancel: threading.Event
     ) -> None:
-        """A compaction in the middle of a turn aborts that turn."""
-        told = False
-        while self._status(client) == "active":
-            if not told:
-                told = True
-                queued()
-            if cancel.wait(_POLL_SECONDS):
-                raise Refused("cancelled")
-            if request.expired:
-                raise Refused(f"timed out after {PATIENCE_SECONDS // 60} minutes: the thread never became idle")
-
-    def _compact(self, client: Client, request: Request) -> Anchor:
-        session = self.opened.refresh().session
-        if len(session.windows) != request.window:
-            raise Refused("another compaction landed after the preview; look at the new window and ask again")
-        rows = len(session.fate)
-        client.call("thread/compact/start", threadId=self._thread)
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            busy = self._status(client) == "active"
-            log = self.opened.refresh()
-            session = log.session
-            if len(session.windows) > request.window:
-                return session.numbered()[request.window - 1]
-            if not busy and not session.working and session.turn.row >= rows and not _replaced(log, session.turn.row):
-                if session.turn.state == "failed":
-                    raise Refused(f"Codex could not compact: {one_line(log.message(session.turn.row).text, 500)}")
-                break
+        told, deadline = False, time.monotonic() + _LOGGING_SECONDS
+        while request.id not in self.opened.refresh(relocate=False).session.memory.receipts:
+            if busy():
+                if cancel.is_set() or request.expired:
+                    raise Refused("Codex has the text already, and adds it at the agent's next step")
+                if not told:
+                    queued()
+                told, deadline = True, time.monotonic() + _LOGGING_SECONDS
+            elif time.monotonic() > deadline:
+                raise Refused("Codex took the text, but its log does not show it")
             time.sleep(_POLL_SECONDS)
-        raise Refused("Codex took the request but wrote no compaction; see its own screen or log")

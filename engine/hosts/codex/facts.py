@@ -21,6 +21,7 @@ Sign = Literal[
     "skill",
     "reminder",
     "prompt",
+    "added",
 ]
 
 
@@ -30,12 +31,12 @@ class Said(Struct, gc=False):
     key: str
     """What the item is recognised by when an anchor repeats it."""
     sign: Sign
-    """What it means besides its kind. A `prompt` is the system prompt."""
+    """What it means besides its kind. A `prompt` is the system prompt; `added` text may be ours."""
     call_id: str = ""
     unknown: str = ""
     """The name of its type, if that is not known."""
     digest: str = ""
-    """Of a goal's objective."""
+    """Of a goal's objective, or of added text."""
 
 
 class Answered(Struct, gc=False):

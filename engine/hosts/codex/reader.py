@@ -11,7 +11,7 @@ from ...model.message import Block, Json, Message, Order, as_object, as_text
 from ...model.session import Header
 from ...reading.identify import first_rows, open_source
 from ...reading.locks import live_by_lock
-from ...reading.reader import Reader, Setting, Volume, home_from, label_of
+from ...reading.reader import Reader, Setting, Volume, home_from, label_of, time_of
 from ...storage.source import Source
 from . import messages, rows, settings, tools, voice
 from .translate import CodexTranslator
@@ -50,6 +50,18 @@ def _relatives(path: Path, pattern: str) -> list[Path]:
     )
 
 
+def find_in(home: Path, thread: str) -> Path | None:
+    """The newest file of a thread."""
+    if not re.fullmatch(r"[\w-]+", thread):
+        return None
+    found = (path for name in _FOLDERS for path in (home / name).rglob(f"rollout-*-{thread}*.jsonl*"))
+    return max((path for path in found if _thread(path) == thread), key=_age, default=None)
+
+
+def find(beside: Path, thread: str) -> Path | None:
+    return find_in(home_of(beside) or beside.parent, thread)
+
+
 def _writer_lock(path: Path) -> Path | None:
     """Older versions keep no folder of locks."""
     found = home_of(path)
@@ -64,6 +76,7 @@ class CodexReader(Reader):
     title = "Codex"
     translator = CodexTranslator
     decode = staticmethod(rows.decode)
+    records_beside = True
 
     def roots(self) -> list[Path]:
         return [home() / name for name in _FOLDERS]
@@ -88,6 +101,7 @@ class CodexReader(Reader):
             parent=label_of(owner or forked_from),
             subagent=bool(subagent or owner),
             fork=bool(forked_from),
+            created=time_of(rows[-1].get("timestamp")),
         )
 
     def volumes(self, source: Source) -> list[Volume]:

@@ -12,6 +12,7 @@ from ...model.table import ORDER_KINDS, Kind
 from ...model.text import utf8
 from ...model.tokens import estimate, estimate_blocks
 from ...reading.reader import Count, UnknownRow, count_of, label_of, time_of
+from ...storage.record_file import digest_of
 from ...storage.scan import Item, parse, parse_object
 from . import tools, voice
 from .facts import Answered, Compacted, Counted, Ended, Meta, Model, Named, RolledBack, Said, Sign, Started
@@ -19,6 +20,8 @@ from .messages import blocks_of, error_of
 from .row_types import BOOKKEEPING_ITEMS, SUMMARY_ITEMS, unknown_name
 
 _HEAD = 120
+_ADDED_LABELS = (["hooks.additional_context"], ["unknown"])
+"""Of a hook's text, and of an item that a client of the app-server injected."""
 _CALL_SIGNS: dict[str, Sign] = {
     "update_plan": "todos",
     "new_context": "new context",
@@ -83,7 +86,8 @@ def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int
     if name == "message":
         labels = voice.labels_of(item)
         kind = voice.message_kind(item.get("role"), labels, text)
-        return kind, _message_sign(kind, labels, text)
+        added = item.get("role") == "developer" and labels in _ADDED_LABELS and kind == Kind.CONTEXT
+        return kind, _message_sign(kind, labels, text) or ("added" if added else "")
     if name.endswith("_output"):
         if "call_id" not in item:  # Codex passes some of its own text as the result of no call
             return Kind.CONTEXT, "objective" if item.get("name") == "goal_objective" else ""
@@ -109,6 +113,7 @@ def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]
         return seq, kind, estimate_blocks(blocks), Said(key, sign)
     call_id = label_of(item.get("call_id"))
     digest = xxh3_64_hexdigest(utf8(voice.objective_in(text) or text)) if sign == "objective" else ""
+    digest = digest_of(text) if sign == "added" else digest
     return seq, kind, estimate_blocks(blocks), Said(key, sign, call_id, label_of(unknown), digest)
 
 

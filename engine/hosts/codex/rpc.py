@@ -12,7 +12,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from ...model.errors import Refused
-from ...model.message import Json, as_object
+from ...model.message import Json, as_object, as_objects
+from ...model.text import one_line
+from ...storage.private import private_dir
 
 _ANSWER_SECONDS = 60
 
@@ -72,12 +74,46 @@ def daemon(home: Path) -> Generator[Client | None]:
         raise Refused(f"Codex's daemon hung up: {error}") from None
 
 
+def features(client: Client, thread: str | None = None) -> dict[str, bool]:
+    """Each feature that this Codex has, and whether it is on."""
+    found: dict[str, bool] = {}
+    cursor = None
+    while True:
+        try:
+            page = client.call("experimentalFeature/list", threadId=thread, cursor=cursor)
+        except Refused as error:
+            if "unknown variant" in str(error):
+                return {}
+            raise
+        listed = (each for each in as_objects(page.get("data")) if each.get("stage") != "removed")
+        found |= {each["name"]: each["enabled"] for each in listed}
+        if not (cursor := page.get("nextCursor")):
+            return found
+
+
+def _program(home: Path) -> tuple[str, dict[str, str]]:
+    """With the environment that makes it use this home."""
+    if (program := shutil.which("codex")) is None:
+        raise Refused("`codex` is not on the PATH")
+    return program, os.environ | {"CODEX_HOME": str(private_dir(home))}
+
+
+def run(home: Path, *arguments: str) -> None:
+    """One of Codex's own commands."""
+    (program, environment), name = _program(home), f"`codex {' '.join(arguments)}`"
+    try:
+        ran = subprocess.run(
+            [program, *arguments], input=b"", capture_output=True, env=environment, cwd=home, timeout=_ANSWER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise Refused(f"{name} did not finish") from None
+    if ran.returncode:
+        raise Refused(f"{name} failed: {one_line(ran.stderr.decode(errors='replace')[-500:], 500)}")
+
+
 @contextmanager
 def own_server(home: Path) -> Generator[Client]:
-    program = shutil.which("codex")
-    if program is None:
-        raise Refused("no daemon has this thread, and `codex` is not on the PATH. Type /compact in Codex")
-    pipe, environment = subprocess.PIPE, os.environ | {"CODEX_HOME": str(home)}
+    (program, environment), pipe = _program(home), subprocess.PIPE
     with subprocess.Popen(
         [program, "app-server"],
         stdin=pipe,

@@ -17,7 +17,7 @@ def _parsed(path: Path, _modified: int) -> Json:
     return tomllib.loads(path.read_text("utf-8-sig"))
 
 
-def _read(folder: Path) -> Json:
+def read(folder: Path) -> Json:
     path = folder / "config.toml"
     try:
         return _parsed(path, path.stat().st_mtime_ns)
@@ -27,12 +27,12 @@ def _read(folder: Path) -> Json:
 
 def _in_force(home: Path | None, cwd: str) -> Json:
     """The user's file, under its chosen profile, under the file of a trusted project."""
-    config = _read(home) if home else {}
+    config = read(home) if home else {}
     projects = as_object(config.get("projects"))
     layered = config | as_object(as_object(config.get("profiles")).get(str(config.get("profile"))))
     for folder in (*reversed(Path(cwd).parents), Path(cwd)):
         if as_object(projects.get(str(folder))).get("trust_level") == "trusted":
-            layered |= _read(folder / ".codex")
+            layered |= read(folder / ".codex")
     return layered
 
 

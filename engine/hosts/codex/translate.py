@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from ...model.fold import Fold
+from ...model.record import Record
 from ...model.table import ORDER_KINDS, Fate, Kind
 from ...reading.reader import Translator
 from .counting import Counter
@@ -179,10 +181,27 @@ class CodexTranslator(Translator):
                 fold.order(row)
             case "reminder":
                 fold.describe_window(-1, reminded=True)
+            case "added" if record := fold.delivered(row, fact.digest):
+                self._ours(fold, row, record)
             case "prompt":
                 fold.limits(row, system=0)
             case _:
                 pass
+
+    def _ours(self, fold: Fold, row: int, record: Record) -> None:
+        """Our checkpoint follows the bare reset that made way for it."""
+        session, index = fold.session, fold.session.anchor_at(row)
+        if record.notice and not (record.carries or record.quotes or record.brief):
+            fold.recast(row, Kind.NOTICE)
+        elif record.cause and index >= 0 and (anchor := session.anchors[index]).kind == "reset":
+            self.counter.flush(fold)
+            fold.recast(row, Kind.SUMMARY)
+            after = session.used and session.used + session.table.tokens[row]
+            known = {"checkpoints": [*anchor.checkpoints, row], "taskless": False, "after": after}
+            fold.describe(index, **known, **asdict(record.cause))
+            fold.describe_window(-1, alias=record.request)
+            fold.reading(row, after)
+            self.turn.anchor = None
 
     # Compactions
 

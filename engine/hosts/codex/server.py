@@ -1,0 +1,183 @@
+"""The plugin's MCP server. It gives the model our tools, and answers the hooks that run at a prompt or a step.
+
+Its arguments are Codex's home and our config. It lives as long as the thread is open, so a hook starts no process.
+"""
+
+import json
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+from ...control.config_file import ConfigFile
+from ...control.dispatcher import Answer
+from ...control.mailbox import PROTOCOL, Loaded, Mailbox, PluginStatus
+from ...control.open_session import OpenSession
+from ...control.resident import Conversation, Pipe, Resident
+from ...control.tools import definitions
+from ...model.abilities import Abilities
+from ...model.errors import CtxtopError, Refused
+from ...model.message import Json, as_object, as_text
+from ...model.text import utf8
+from ...storage.private import private_dir
+from ...strategies.choice import guides
+from . import layout
+from .hooks import HookPort, joined, output
+from .layout import ABILITIES
+from .reader import CodexReader, find, find_in
+
+_MCP_VERSION = "2025-06-18"
+_NO_SUCH_METHOD = -32601
+_BUSY_SECONDS = 0.5
+"""How long a hook waits for a tool's call to end."""
+_MEMO_TOKENS = (None, layout.HOOK_TOKENS // 2, 0)
+"""The allowances to try, until what a hook adds is within Codex's limit."""
+
+
+class CodexPipe(Pipe):
+    """The hooks and the tool calls that reach this server, one at a time."""
+
+    reader = CodexReader()
+    latest: HookPort | None = None
+
+    def abilities(self, event: Json) -> Abilities:
+        return ABILITIES
+
+    def port(self, conversation: Conversation, opened: OpenSession) -> HookPort:
+        self.latest = self.latest or HookPort(opened)
+        return self.latest
+
+    def find(self, beside: Path, session_id: str) -> Path | None:
+        return find(beside, session_id)
+
+
+class Server(Resident):
+    """Serves the threads that Codex connects to it, which is nearly always one."""
+
+    def __init__(self, home: Path, config_file: ConfigFile) -> None:
+        self.home, self.codex = home, CodexPipe()
+        folder = layout.run_folder(home) / f"{os.getpid()}-{os.urandom(3).hex()}"
+        super().__init__(self.codex, Mailbox(folder), config_file)
+        self._turns, self._writing = threading.Lock(), threading.Lock()
+        self._threads: dict[str, Loaded] = {}
+        self._added_at: object = None
+
+    def _ask(self, log: str, **event: object) -> Answer:
+        """A session is known by its file, because a revert moves a thread to a new one."""
+        return self._session_event(Conversation({"session": log, "log": log, **event}))
+
+    def _announce(self, thread: str, log: str) -> None:
+        """Only a hook does this, so the operator sees a thread as ready only once its hooks have run."""
+        if (
+            self._threads.get(thread) != (loaded := Loaded(log, {"codex": os.getppid()}))
+            or not self.mailbox.folder.exists()
+        ):
+            if earlier := self._threads.get(thread):
+                self._agents.pop(earlier.log, None)
+            self._threads[thread] = loaded
+            private_dir(private_dir(self.mailbox.folder.parent) / self.mailbox.folder.name)
+            self.mailbox.attend()
+            self.mailbox.publish(PluginStatus(PROTOCOL, sessions=self._threads))
+            self.mailbox.sweep_neighbours()
+
+    def _hook(self, thread: str, given: Json) -> str:
+        """The text to add."""
+        if not (log := as_text(given.get("log"))):
+            return ""
+        self._announce(thread, log)
+        for most in _MEMO_TOKENS:
+            answer = self._ask(log, event="step", incoming={"text": as_text(given.get("prompt")), "most": most})
+            if (port := self.codex.latest) is None:
+                break
+            # The hooks of parallel calls come before the log shows what the first of them added.
+            step = log, len(port.opened.log.session.steps)
+            repeated = given.get("event") == "PostToolUse" and step == self._added_at
+            additions = [*filter(None, [port.asked]), *(() if repeated else answer.add or ())]
+            if not additions:
+                break
+            whole = joined(additions)
+            if len(utf8(whole.text)) > 4 * layout.HOOK_TOKENS and most == 0 and port.asked:
+                whole = port.asked
+            if len(utf8(whole.text)) <= 4 * layout.HOOK_TOKENS:
+                port.expect(whole.text, whole.record)
+                self._added_at = step
+                return whole.text
+        return ""
+
+    def _tool(self, thread: str, name: str, arguments: object) -> str:
+        if (log := find_in(self.home, thread)) is None:
+            raise Refused("this thread has no log to read")
+        answer = self._ask(str(log), event="tool", tool=name, args=arguments)
+        if answer.error:
+            raise Refused(answer.error)
+        return answer.text or ""
+
+    def _call(self, params: Json) -> str:
+        thread, name = as_text(as_object(params.get("_meta")).get("threadId")), as_text(params.get("name"))
+        given, is_hook = as_object(params.get("arguments")), name == layout.HOOK_TOOL
+        if not self._turns.acquire(timeout=_BUSY_SECONDS if is_hook else -1):
+            return output("", "")
+        try:
+            self.codex.latest = None
+            if is_hook:
+                return output(as_text(given.get("event")), self._hook(thread, given))
+            return self._tool(thread, name, given)
+        finally:
+            self._turns.release()
+
+    def _listed(self) -> list[Json]:
+        config = self.config_file.current()
+        reading = [tool["name"] for tool in definitions(config, False)]
+        harmless = {"destructiveHint": False, "openWorldHint": False}
+        return [
+            {
+                "name": tool["name"],
+                "description": tool["description"],
+                "inputSchema": tool["parameters"],
+                "annotations": harmless | {"readOnlyHint": tool["name"] in reading},
+            }
+            for tool in definitions(config, False, guides(config, None, ABILITIES))
+        ]
+
+    def _reply(self, method: str, params: Json) -> Json:
+        match method:
+            case "initialize":
+                about = {"name": layout.PLUGIN, "version": str(PROTOCOL)}
+                return {"result": {"protocolVersion": _MCP_VERSION, "capabilities": {"tools": {}}, "serverInfo": about}}
+            case "ping":
+                return {"result": {}}
+            case "tools/list":
+                return {"result": {"tools": self._listed()}}
+            case "tools/call":
+                try:
+                    text, failed = self._call(params), False
+                except CtxtopError as error:
+                    text, failed = str(error), True
+                except Exception as error:  # a fault of ours must not stop the agent
+                    traceback.print_exc()
+                    text, failed = f"ctxtop failed: {error!r}", True
+                return {"result": {"content": [{"type": "text", "text": utf8(text).decode()}], "isError": failed}}
+            case _:
+                return {"error": {"code": _NO_SUCH_METHOD, "message": f"no method {method}"}}
+
+    def respond(self, request: Json) -> None:
+        reply = {"jsonrpc": "2.0", "id": request["id"]} | self._reply(request["method"], request.get("params") or {})
+        with self._writing:
+            print(json.dumps(reply), flush=True)
+        with self._turns:  # so that the hook after a compaction, which is a new process, has little to read
+            if self.codex.latest:
+                self.codex.latest.opened.log.save()
+
+
+def main() -> None:
+    server = Server(Path(sys.argv[1]), ConfigFile(Path(sys.argv[2])))
+    for line in sys.stdin.buffer:
+        if {"id", "method"} <= (request := as_object(json.loads(line))).keys():
+            threading.Thread(target=server.respond, args=(request,), daemon=True).start()
+    server.mailbox.close()
+    os._exit(0)  # Codex has closed the thread: wait for no call, however stuck
+
+
+if __name__ == "__main__":
+    main()
