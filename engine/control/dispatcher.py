@@ -84,6 +84,9 @@ class Dispatcher:
             answer.tools = definitions(opened.config, opened.resets_early, opened.guided)
         answer.intercepts = opened.choice.intercepts
         answer.standing = self._new_standing(event.incoming) if adds else None
+        if opened.log.reader.records_beside:
+            messages = [*(each.message for each in answer.standing or ()), *(answer.add or ())]
+            opened.log.records.expect(opened.log.session, *((each.text, each.record) for each in messages))
         return answer
 
     def _new_standing(self, incoming: Incoming) -> list[Standing] | None:

@@ -43,7 +43,7 @@ class Lineage:
     def inheritance(self, fork: Log) -> Record | None:
         """A fork copies whole turns, and so misses what the operator pinned or removed after the last of them."""
         session = fork.session
-        if not fork.header.fork or not session.inherited or session.memory.inherited:
+        if not fork.header.fork or not session.inherited or session.memory.inherited or fork.reader.records_beside:
             return None
         try:
             parent = self.open(fork.header.parent)

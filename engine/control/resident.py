@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import threading
+import time
 import traceback
 from abc import ABC, abstractmethod
 from functools import partial
@@ -36,6 +37,7 @@ from .tools import definitions
 
 _FIRST_READ_SECONDS = 1
 """How long one step waits for a long log, so that its pins are in the first request."""
+_MAIL_SECONDS = 0.05
 _writing = threading.Lock()
 
 
@@ -65,6 +67,8 @@ class Pipe(ABC):
     """What is particular to one host's pipe. `event` is as the pipe sent it."""
 
     reader: Reader
+    watches_mail = True
+    """If it cannot watch a folder, it is sent the id `mail` whenever a request comes."""
 
     @abstractmethod
     def abilities(self, event: Json) -> Abilities:
@@ -76,6 +80,13 @@ class Pipe(ABC):
     @abstractmethod
     def find(self, beside: Path, session_id: str) -> Path | None:
         """The log of another session in the same home."""
+
+    def log_of(self, event: Json) -> Path:
+        return Path(event.get("log") or "")
+
+    def catch_up(self, event: Json, opened: OpenSession) -> None:
+        """Read the log as far as this event needs. A host may write it a moment late."""
+        opened.refresh(relocate=False)
 
     def reported(self, event: Json, session: Session, incoming: Incoming) -> Reported | None:
         return None
@@ -142,12 +153,22 @@ class Resident:
         del self._conversations[event["id"]]
         _send({"id": event["id"], "done": done})
 
+    def _announce_mail(self) -> None:
+        known = set[str]()
+        while True:
+            time.sleep(_MAIL_SECONDS)
+            before, known = known, {request.id for request in self.mailbox.queued()}
+            if known - before:
+                _send({"id": "mail"})
+
     def _pipe_event(self, event: Json) -> Json:
         if event["event"] == "hello":
             if event.get("protocol") == PROTOCOL:
                 self.mailbox.attend()
                 self.mailbox.abandon_taken()
                 threading.Thread(target=self.mailbox.sweep_neighbours, daemon=True).start()
+                if not self.pipe.watches_mail:
+                    threading.Thread(target=self._announce_mail, daemon=True).start()
             return {"protocol": PROTOCOL}
         if event["event"] == "gone" and (agent := self._agents.pop(event["gone"], None)) and agent.dispatcher:
             agent.dispatcher.opened.log.save()
@@ -160,7 +181,7 @@ class Resident:
 
     def _session_event(self, conversation: Conversation) -> Answer:
         sent, pipe = conversation.event, self.pipe
-        event, name, path = msgspec.convert(sent, Event), sent["session"], Path(sent.get("log") or "")
+        event, name, path = msgspec.convert(sent, Event), sent["session"], pipe.log_of(sent)
         if name not in self._agents and path.is_file():
             self._agents[name] = _Agent(self, sent, path)
         if agent := self._agents.get(name):
@@ -179,7 +200,8 @@ class Resident:
                 error=agent.error if agent else "no log yet",
             )
         opened = agent.dispatcher.opened
-        session = opened.refresh(relocate=False).session
+        pipe.catch_up(sent, opened)
+        session = opened.log.session
         opened.reported = pipe.reported(sent, session, event.incoming)
         return agent.dispatcher.handle(
             event, pipe.port(conversation, opened), takes_records=pipe.takes_records(session)

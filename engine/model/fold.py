@@ -235,6 +235,14 @@ class Fold:
         session.memory.model_reset = None
         self.reading(row, used)
 
+    def keep(self, row: int, index: int, item: int) -> None:
+        """An item that an anchor seemed to hide turns out to stay, after all that is now on the surface."""
+        session = self.session
+        anchor = session.anchors[index]
+        anchor.shadowed.remove(item)
+        anchor.tokens -= session.table.tokens[item]
+        self.splice(row, len(session.surface), 0, [item])
+
     def prune(self, row: int, target: int, copy: int | None, used: int | None) -> None:
         """One item is shortened to `copy`, or dropped, within the window."""
         session = self.session

@@ -58,6 +58,8 @@ class Record(Struct, omit_defaults=True, frozen=True):
     lifts: list[str] = []
     inherited: bool = False
     brief: int = 0
+    window: str = ""
+    """The id of the window that a reset opens, where the host's log has no place for it."""
     drops: list[int] = []
     undrops: list[int] = []
     cancels: str = ""

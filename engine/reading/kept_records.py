@@ -134,19 +134,19 @@ class Records:
 
     # Writing. The log's next refresh reads it back.
 
-    def store(self, session: Session, record: Record) -> None:
-        """Keep a record after the session's latest message. A rewind to before that message takes it back."""
-        self._append(session, [("", record)])
+    def store(self, session: Session, record: Record, row: int | None = None) -> None:
+        """Keep a record after a row, by default the latest message. A rewind to before that row takes it back."""
+        self._append(session, [("", record)], row)
 
     def expect(self, session: Session, *messages: tuple[str, Record]) -> None:
         """Call before a host is given these texts. Each record counts wherever the log then shows its text."""
         digests = ((record_file.digest_of(text), record) for text, record in messages)
         self._append(session, [each for each in digests if self.delivered(each[0], session.events) != each[1]])
 
-    def _append(self, session: Session, records: Sequence[tuple[str, Record]]) -> None:
+    def _append(self, session: Session, records: Sequence[tuple[str, Record]], row: int | None = None) -> None:
         if not records:
             return
-        row = max([_last_event(session), *session.messages[-1:]])
+        row = max([_last_event(session), *session.messages[-1:]]) if row is None else row
         after, now, header = session.table.seq[row] if row >= 0 else -1, int(time.time() * 1000), session.header
         owner = Owner(FORMAT, str(self._log.absolute()), header.id, header.parent)
         try:
