@@ -68,8 +68,10 @@ class WindowController:
         if len(session.windows) != request.window:
             raise Refused(f"T{len(session.windows) - 1} landed after the preview; look at the new window and ask again")
         if "replace" in self.opened.abilities:
-            span = [session.newest_copy(session.row_at(seq)) for seq in request.span]
-            unchanged = span == choose_span(self.opened.sizes, None)[: len(span)]
+            span = choose_span(self.opened.sizes, None)[: len(request.span)]
+            # By seq, since one row of the log can hold several messages.
+            previewed = [session.newest_copy(session.row_at(seq)) for seq in request.span]
+            unchanged = session.seqs(span) == session.seqs(previewed)
         else:  # nothing is kept, so nothing may have arrived
             unchanged = session.seqs(span := history(self.opened.sizes)) == request.span
         if not unchanged:

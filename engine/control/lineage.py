@@ -49,7 +49,8 @@ class Lineage:
             parent = self.open(fork.header.parent)
         except CtxtopError:
             return None
-        copied, created = session.table.seq[session.inherited], fork.header.created / 1000
+        own = session.table.seq[session.inherited : session.inherited + 1]
+        copied, created = own[0] if own else session.events, fork.header.created / 1000
         later = [each for each in parent.session.memory.history if parent.session.table.seq[each.row] >= copied]
         rows = set(parent.session.on_branch([each.row for each in later]))
         events = [each for each in later if each.row in rows and (parent.message(each.row).time or 0) <= created]
