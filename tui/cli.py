@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..engine.model.errors import BadInput, CtxtopError
-from .commands import app, breakdown, control, cost, listing, lost, plugin, reading, sessions, shell, watch
+from .commands import app, breakdown, control, cost, listing, lost, plugin, reading, search, sessions, shell, watch
 from .commands.common import discard_output, warn
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class _AppByDefault(click.Group):
         *cost.COMMANDS,
         *watch.COMMANDS,
         *reading.COMMANDS,
+        *search.COMMANDS,
         *lost.COMMANDS,
         *control.COMMANDS,
         *plugin.COMMANDS,

@@ -13,6 +13,7 @@ from ..model.table import Kind
 from ..model.text import one_line, plural, show_runs, utf8
 from ..reading.log import Log
 from ..recall.export import heading
+from ..recall.indexing import index_later
 from ..recall.memory import quoted
 from ..recall.query import Query
 from ..recall.search import hits
@@ -182,4 +183,6 @@ class Recall:
                 for hit in found
                 if (hit.row in wanted or session.original(hit.row) in wanted) and not self._is_own_lookup(hit.row)
             )
-            return self._page(f"{title} Matches, oldest first:", matches, given.cursor)
+            page = self._page(f"{title} Matches, oldest first:", matches, given.cursor)
+        index_later(self.log)
+        return page

@@ -39,6 +39,8 @@ class Header(Struct, frozen=True):
     """It begins with a copy of its parent's history."""
     created: int = 0
     """In milliseconds since 1970, where the log says."""
+    chained: bool = False
+    """Its past lies in other files."""
 
 
 class Turn(Struct, frozen=True):

@@ -69,7 +69,7 @@ class Log:
             self._newest = self.reader.current(path)
         self.session = Session(self.header, windows=[Window(1, self.reader.first_window(self.header), 0)])
         self._translator = self.reader.translator()
-        self._fingerprints = [Fingerprint() for _ in self.volumes]
+        self.fingerprints = [Fingerprint() for _ in self.volumes]
         self.records = Records(self.reader.name, self.volumes, self.header.created, self.reader.records_beside)
         self._uncached = 0
         self._intact = True
@@ -98,7 +98,7 @@ class Log:
             if newest != self._newest:
                 path, reason = newest, f"The session moved to {newest.name}"
             else:
-                now, fingerprint = signature(self.source.path), self._fingerprints[-1]
+                now, fingerprint = signature(self.source.path), self.fingerprints[-1]
                 if self._intact and fingerprint.holds(self.source.path, now, watched=True):
                     if self.records.holds():
                         in_order = self._read_on(progress) if now != fingerprint.seen else self._catch_up()
@@ -115,17 +115,17 @@ class Log:
 
     def end_of(self, volume: int = -1) -> int:
         """How far a file has been read."""
-        return self._fingerprints[volume].end
+        return self.fingerprints[volume].end
 
     @property
     def modified(self) -> float:
         """When the file was last written, as far as it has been read, in seconds since 1970."""
-        return self._fingerprints[-1].seen[2] / 1e9
+        return self.fingerprints[-1].seen[2] / 1e9
 
     @property
     def unfinished(self) -> int:
         """Bytes at the end of the file that are not yet a whole frame or row."""
-        return max(0, self._fingerprints[-1].seen[1] - self._fingerprints[-1].end)
+        return max(0, self.fingerprints[-1].seen[1] - self.fingerprints[-1].end)
 
     def problems(self, live: bool) -> list[Problem]:
         found = [*self.session.problems, *(Problem("folder", text) for text in self.reader.warnings(self.path))]
@@ -140,14 +140,14 @@ class Log:
         return repr((self.path.resolve(), self.volumes))
 
     def _restore(self) -> None:
-        index = cache.load(self._identity(), _Index)
+        index = cache.load(self._identity(), _Index, self.source.path)
         paths = [volume.source.path for volume in self.volumes]
         if (
             index
             and all(s.holds(p, signature(p), watched=False) for s, p in zip(index.fingerprints, paths, strict=True))
             and self.records.resume(index.records)
         ):
-            self._fingerprints, self.session = index.fingerprints, index.session
+            self.fingerprints, self.session = index.fingerprints, index.session
             self._translator = cache.decode(index.translator, self.reader.translator)
 
     def save(self) -> None:
@@ -155,8 +155,8 @@ class Log:
         if self._intact and self._uncached >= CACHE_FROM:
             with suppress(UnicodeError, OverflowError):
                 translator = Raw(cache.encode(self._translator))
-                index = _Index(self._fingerprints, self.session, translator, self.records.folded())
-                cache.save(self._identity(), index, [self.source.path])
+                index = _Index(self.fingerprints, self.session, translator, self.records.folded())
+                cache.save(self._identity(), index, self.source.path)
             self._uncached = 0
 
     def _catch_up(self) -> bool:
@@ -164,7 +164,7 @@ class Log:
         self.records.read_on()
         if self.records.next_place() is None:
             return True
-        complete = signature(self.source.path) == self._fingerprints[-1].seen
+        complete = signature(self.source.path) == self.fingerprints[-1].seen
         in_order = self.records.catch_up(Fold(self.session), complete=complete)
         self._intact &= in_order
         return in_order
@@ -173,16 +173,16 @@ class Log:
         pending = [
             (number, signature(volume.source.path))
             for number, volume in enumerate(self.volumes)
-            if volume.limit is None or not self._fingerprints[number].end
+            if volume.limit is None or not self.fingerprints[number].end
         ]
-        total, done = sum(seen[1] - self._fingerprints[number].end for number, seen in pending), 0
+        total, done = sum(seen[1] - self.fingerprints[number].end for number, seen in pending), 0
         self._intact = False
         # A record is written before its message is, so those of all the rows that are about to be read are there now.
         self.records.read_on()
         if not self.records.catch_up(Fold(self.session), complete=False):
             return False
         for number, seen in pending:
-            fingerprint, end = self._fingerprints[number], self._fingerprints[number].end
+            fingerprint, end = self.fingerprints[number], self.fingerprints[number].end
             with closing(self._batches(number, seen[1])) as batches:
                 for batch in batches:
                     more = self._take(number, batch)
@@ -198,7 +198,7 @@ class Log:
         return self._catch_up()
 
     def _batches(self, number: int, size: int) -> Generator[Batch]:
-        source, first, decode = self.volumes[number].source, self._fingerprints[number].end, self.reader.decode
+        source, first, decode = self.volumes[number].source, self.fingerprints[number].end, self.reader.decode
         jobs = [(source, decode, at, min(at + CHUNK, size), at == first) for at in range(first, size, CHUNK)]
         end = first
         with closing(workers.run(scan, jobs, size - first >= PARALLEL_FROM)) as results:

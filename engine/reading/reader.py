@@ -115,6 +115,10 @@ class Reader(ABC):
         """The file that has taken over from this one, or the same path."""
         return path
 
+    def side_folder(self, path: Path) -> Path | None:
+        """Where the text of the rows that are marked with `text_elsewhere` lies."""
+        return None
+
     def volumes(self, source: Source) -> list[Volume]:
         return [Volume(source)]
 

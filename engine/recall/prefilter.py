@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from stringzilla import find, translate  # pyright: ignore
 
+from .query import Query
+
 # JSON may escape these, or they may come from our own layout of tool arguments.
 _UNSTABLE = re.compile(r"""[\s"\\/:.\[\]\x00-\x1f\ud800-\udfff]+""")
-_LITERAL_PREFIX = re.compile(r"\^?((?:[^\\.^$*+?{}\[\]|()](?![*?{]))*)")
 _LOWER = bytes(range(256)).lower()
 _WORD_CHARS = 24
 OVERLAP = _WORD_CHARS * 4
@@ -44,26 +45,33 @@ def _word(text: str, folded: bool) -> _Word:
     return _Word(text.encode(), f"\\u{start}".encode(), re.compile(rf"\\u(?:{'|'.join(codes)})".encode()))
 
 
-class Prefilter(NamedTuple):
-    """The words of a query that stored bytes must hold for a row to be worth decoding."""
+def _words(texts: list[str], folded: bool) -> list[_Word]:
+    text = " ".join(texts)
+    if folded:  # bytes are lowered as ASCII, so any other letter with a case cannot be relied on
+        text = "".join(c if c.isascii() or c.lower() == c.upper() else " " for c in text).lower()
+    words = sorted(filter(None, _UNSTABLE.split(text)), key=lambda word: -len(word.encode()))
+    return [_word(word[:_WORD_CHARS], folded) for word in words[:4]]
 
-    words: list[_Word]
+
+class Prefilter(NamedTuple):
+    """The words of a query that stored bytes must hold for a row to be worth decoding: all of any one list."""
+
+    choices: list[list[_Word]]
     folded: bool
     always: bytes
 
     @classmethod
-    def of(cls, query: str, regex: bool, folded: bool, always: bytes) -> "Prefilter":
-        if regex:
-            prefix = _LITERAL_PREFIX.match(query)
-            query = prefix[1] if prefix and "|" not in query and "{" not in query and "(?" not in query else ""
-        if folded:  # bytes are lowered as ASCII, so any other letter with a case cannot be relied on
-            query = "".join(c if c.isascii() or c.lower() == c.upper() else " " for c in query).lower()
-        words = sorted(filter(None, _UNSTABLE.split(query)), key=lambda word: -len(word.encode()))
-        return cls([_word(word[:_WORD_CHARS], folded) for word in words[:4]], folded, always)
+    def of(cls, query: Query, always: bytes) -> "Prefilter":
+        choices, folded = query.required()
+        return cls([_words(texts, folded) for texts in choices], folded, always)
 
     def passes(self, data: bytes, words: int | None = None) -> bool:
         """Test only one word on bytes that may begin or end inside a row."""
         lowered = _lower(data) if self.folded else data
-        if all(word.may_be_in(data, lowered) for word in self.words[:words]):
-            return True
+        for choice in self.choices:
+            for word in choice[:words]:
+                if not word.may_be_in(data, lowered):
+                    break
+            else:
+                return True
         return bool(self.always) and _find(data, self.always) >= 0

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..model.errors import BadInput
+from .literals import Choices, required_text
 
 _REGEX_SECONDS = 2
 Span = tuple[int, int]
@@ -24,6 +25,10 @@ def _finder(text: str, is_regex: bool, folded: bool) -> Callable[[str], Iterator
     return lambda haystack: pattern.finditer(haystack, concurrent=True, timeout=_REGEX_SECONDS)
 
 
+class TooSlow(BadInput):
+    """The fault is the expression's, and not the log's."""
+
+
 class Query(NamedTuple):
     """Literal text or a regular expression."""
 
@@ -36,6 +41,11 @@ class Query(NamedTuple):
         letters = re.sub(r"\\.", "", self.text) if self.regex else self.text
         return letters == letters.lower()
 
+    def required(self) -> tuple[Choices, bool]:
+        """The plain text that every match holds, and whether its case may differ."""
+        choices, any_case = required_text(self.text) if self.regex else ([[self.text]], False)
+        return choices, any_case or self.folded
+
     def check(self) -> None:
         if not self.text:
             raise BadInput("there is nothing to search for")
@@ -45,7 +55,7 @@ class Query(NamedTuple):
         try:
             yield from (found.span() for found in _finder(self.text, self.regex, self.folded)(text) if found[0])
         except TimeoutError:
-            raise BadInput(f"the expression took over {_REGEX_SECONDS} s on one message; simplify it") from None
+            raise TooSlow(f"the expression took over {_REGEX_SECONDS} s on one message; simplify it") from None
 
 
 class Hit(NamedTuple):

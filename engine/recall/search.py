@@ -10,24 +10,27 @@ from ..storage import workers
 from ..storage.limits import MIB
 from .query import Hit, Query
 from .search_chunk import search_chunk
+from .text_index import TextIndex, chunks
 
-_CHUNK = MIB
+CHUNK = MIB
 
 
-def _chunks(log: Log, rows: range) -> Iterator[tuple[int, int, int]]:
-    """(volume, first offset, end offset), cut where the index knows that a frame or a row begins."""
+def _chunks(log: Log, query: Query, rows: range) -> Iterator[tuple[int, int, int]]:
+    """(volume, first offset, end offset) of what holds these rows and cannot be ruled out."""
     table = log.session.table
 
     def place(row: int) -> tuple[int, int]:
         volume, frame = divmod(table.frame[row], 1 << VOLUME_SHIFT)
         return volume, log.volumes[volume].source.offset(frame, table.start[row])
 
-    row, count = rows.start, len(log.session.fate)
-    while row < rows.stop:
-        volume, offset = place(row)
-        row = bisect_left(range(count), (volume, offset + _CHUNK), row, key=place)
-        following = place(row) if row < count else None
-        yield volume, offset, following[1] if following and following[0] == volume else log.end_of(volume)
+    (first_volume, first), (last_volume, last) = place(rows[0]), place(rows[-1])
+    for volume in range(first_volume, last_volume + 1):
+        source, start = log.volumes[volume].source, first if volume == first_volume else 0
+        stop = log.end_of(volume)
+        index = TextIndex.load(source, log.reader, log.fingerprints[volume])
+        for begin, end in (*index.may_match(query, CHUNK), *chunks(source, max(start, index.end), stop, CHUNK)):
+            if end > start and (begin <= last or volume < last_volume):
+                yield volume, max(begin, start), end
 
 
 def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit | float]:
@@ -35,9 +38,10 @@ def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit |
     query.check()
     session, table = log.session, log.session.table
     rows = range(len(session.fate)) if rows is None else rows
-    chunks = list(_chunks(log, rows))
-    jobs = [(log.volumes[at].source, log.reader, log.path, query, start, stop) for at, start, stop in chunks]
-    parallel = sum(stop - start for _, start, stop in chunks) >= PARALLEL_FROM
+    with naming(log.path):
+        parts = list(_chunks(log, query, rows)) if rows else []
+    jobs = [(log.volumes[at].source, log.reader, log.path, query, start, stop) for at, start, stop in parts]
+    parallel = sum(stop - start for _, start, stop in parts) >= PARALLEL_FROM
 
     def place(row: int) -> tuple[int, int, int]:
         return table.frame[row], table.start[row], table.part[row]
@@ -46,7 +50,7 @@ def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit |
         return session.fate[row] != Fate.LOG_ONLY or table.kind[row] == Kind.UNKNOWN
 
     with naming(log.path), closing(workers.run(search_chunk, jobs, parallel)) as results:
-        for done, ((volume, _, _), hits) in enumerate(zip(chunks, results, strict=True), 1):
+        for done, ((volume, _, _), hits) in enumerate(zip(parts, results, strict=True), 1):
             for frame, start, part, text, span in hits:
                 found = (volume << VOLUME_SHIFT | frame, start, part)
                 row = bisect_left(range(rows.stop), found, key=place)

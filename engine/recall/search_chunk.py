@@ -1,4 +1,4 @@
-"""Searching one chunk of a file. It runs in helper processes, so it imports little until a row may match."""
+"""Searching one chunk of a file. It runs in helper processes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from zstandard import ZstdError
 
+from ..model.table import Kind
+from ..storage.scan import BAD_ROW, parse_object, readable, rows_in
 from ..storage.source import Lines, Source
 from .prefilter import OVERLAP, Prefilter
 from .query import Query, Span
@@ -39,33 +41,26 @@ def _worth_reading(source: Source, prefilter: Prefilter, offset: int, stop: int)
     return False
 
 
+def texts_in(line: bytes, reader: "Reader", path: Path) -> Iterator[tuple[int, int, str]]:
+    """(offset in the line, part, text) of all that a search looks at in one stored line."""
+    for at, row, decoded in readable(line, reader.decode):
+        with suppress(*BAD_ROW):
+            for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
+                if item[1] not in (Kind.LOG, Kind.STREAM):
+                    yield at, part, reader.message(parse_object(row), part, path).text
+
+
 def search_chunk(source: Source, reader: "Reader", path: Path, query: Query, offset: int, stop: int) -> Iterator[Match]:
     prefilter = _prefilter(query, reader.text_elsewhere)
-    if _worth_reading(source, prefilter, offset, stop):
-        yield from _matches(source, prefilter, reader, path, query, offset, stop)
-
-
-def _matches(
-    source: Source, prefilter: Prefilter, reader: "Reader", path: Path, query: Query, offset: int, stop: int
-) -> Iterator[Match]:
-    from ..model.table import Kind
-    from ..storage.scan import BAD_ROW, parse_object, readable, rows_in
-
+    if not _worth_reading(source, prefilter, offset, stop):
+        return
     for found in source.lines(offset, stop):
         if not isinstance(found, Lines) or not any(map(prefilter.passes, found.pieces)):
             continue
         for frame, start, line in zip(*rows_in(found), strict=True):
-            for at, row, decoded in readable(line, reader.decode) if prefilter.passes(line) else ():
-                if source.offset(frame, start + at) >= stop:  # it shares its line, and the next chunk begins with it
-                    break
-                with suppress(*BAD_ROW):
-                    for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
-                        if item[1] not in (Kind.LOG, Kind.STREAM):
-                            text = reader.message(parse_object(row), part, path).text
-                            if span := next(query.spans(text), None):
-                                yield frame, start + at, part, *_excerpt(text, span)
+            for at, part, text in texts_in(line, reader, path) if prefilter.passes(line) else ():
+                if span := next(query.spans(text), None):
+                    yield frame, start + at, part, *_excerpt(text, span)
 
 
-@lru_cache(maxsize=8)
-def _prefilter(query: Query, always: bytes) -> Prefilter:
-    return Prefilter.of(query.text, query.regex, query.folded, always)
+_prefilter = lru_cache(maxsize=8)(Prefilter.of)

@@ -11,10 +11,10 @@ from contextlib import suppress
 from functools import cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from xxhash import xxh3_64, xxh3_128_hexdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 
 from ..model.columns import Ints
 from .limits import MIB
@@ -26,16 +26,35 @@ _LABEL = struct.Struct("<4sI")
 _MAGIC = b"\x51\x2a\x4d\x18"
 """Version 1 of the label. zstd's tools skip a frame that begins so."""
 _DRAFT_SECONDS = 3600
+_USE_SECONDS = 3600
+"""How exactly the last use of an entry is recorded."""
+_untrimmed = MOST_BYTES
+"""Bytes saved since the last trim, which looks at every entry."""
 
 
 def folder() -> Path:
+    return _folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
+
+
+@cache
+def _folder(*_environment: str | None) -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("ctxtop", appauthor=False)
 
 
-def entry(identity: str, suffix: str) -> Path:
-    return private_dir(folder()) / f"{xxh3_128_hexdigest(os.fsencode(identity))}.{suffix}"
+def _owner(location: bytes) -> str:
+    return xxh3_128_hexdigest(location)
+
+
+def _name(identity: str, suffix: str, log: Path | bytes | None) -> str:
+    """An entry of one log is named after it, so that a sweep need not open it while the log is there."""
+    owner = f"{_owner(os.path.abspath(os.fsencode(log)))}-" if log else ""
+    return f"{owner}{xxh3_128_hexdigest(os.fsencode(identity))}.{suffix}"
+
+
+def entry(identity: str, suffix: str, log: Path | None = None) -> Path:
+    return private_dir(folder()) / _name(identity, suffix, log)
 
 
 def label(logs: Iterable[Path]) -> bytes:
@@ -56,30 +75,29 @@ def _outlived(path: Path, present: Collection[bytes]) -> bool:
 
 def sweep(present: Collection[bytes]) -> bool:
     """Delete each entry that names a log which is gone, or has no label. True if there was one."""
-    swept = False
+    swept, owners = False, set(map(_owner, present))
     with suppress(OSError):
-        for path in folder().iterdir():
-            with suppress(OSError):
-                if path.suffix in (".index", ".pack", ".tmp") and _outlived(path, present):
-                    path.unlink()
-                    swept = True
+        for name in os.listdir(folder()):
+            if name.endswith((".index", ".pack", ".tmp")) and name.partition("-")[0] not in owners:
+                with suppress(OSError):
+                    if _outlived(path := folder() / name, present):
+                        path.unlink()
+                        swept = True
     return swept
 
 
 @cache
-def _code_stamp() -> bytes:
+def _code_stamp() -> int:
     """An index is only as good as the code that made it, so no version number has to be remembered."""
     stamps: list[tuple[int, int]] = []
     for directory, folders, names in os.walk(Path(__file__).parent.parent):
         folders[:] = (name for name in folders if name != "__pycache__")
         stamps += ((stat.st_size, stat.st_mtime_ns) for stat in (os.stat(f"{directory}/{name}") for name in names))
-    return repr(sorted(stamps)).encode()
+    return xxh3_64_intdigest(repr(sorted(stamps)).encode())
 
 
 def _checksum(body: bytes | memoryview) -> bytes:
-    digest = xxh3_64(_code_stamp())
-    digest.update(body)
-    return digest.digest()
+    return xxh3_64_digest(body, _code_stamp())
 
 
 def _pack(column: Ints) -> msgspec.msgpack.Ext:
@@ -96,31 +114,44 @@ def encode(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_pack)
 
 
+@cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind, ext_hook=_unpack, dec_hook=lambda _, column: column)
+
+
 def decode(body: memoryview | msgspec.Raw, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(body, type=kind, ext_hook=_unpack, dec_hook=lambda _, column: column)
+    return _decoder(kind).decode(body)
 
 
-def load(identity: str, kind: type[T]) -> T | None:
-    """Mapped, so that each column is copied once. That is safe because an entry is replaced, never written to."""
+def load(identity: str, kind: type[T], log: Path | bytes | None = None) -> T | None:
+    """A long one is mapped, which is safe because an entry is replaced, never written to."""
     with suppress(OSError, ValueError, msgspec.DecodeError, struct.error):
-        path = entry(identity, "index")
-        with path.open("rb", buffering=0) as file:
-            stored = memoryview(mmap(file.fileno(), 0, access=ACCESS_READ))
+        path = f"{folder()}/{_name(identity, 'index', log)}"
+        with open(path, "rb", buffering=0) as file:
+            stat = os.fstat(file.fileno())
+            short = stat.st_size < MIB
+            stored = memoryview(file.read(stat.st_size) if short else mmap(file.fileno(), 0, access=ACCESS_READ))
         stored = stored[_LABEL.size + _LABEL.unpack_from(stored)[1] :]
         if bytes(stored[:8]) == _checksum(stored[8:]):
-            os.utime(path)
+            if time.time() - stat.st_mtime > _USE_SECONDS:
+                os.utime(path)
             return decode(stored[8:], kind)
     return None
 
 
-def save(identity: str, value: object, logs: Iterable[Path] = ()) -> None:
-    """Best effort: without a cache things are only slower."""
+def save(identity: str, value: object, logs: Path | Iterable[Path] = ()) -> None:
+    """Best effort: without a cache things are only slower. An entry of one log is loaded by naming it again."""
+    global _untrimmed
+    log, logs = (logs, [logs]) if isinstance(logs, Path) else (None, logs)
     with suppress(OSError, UnicodeError, OverflowError):
-        path, body = entry(identity, "index"), encode(value)
+        path, body = entry(identity, "index", log), encode(value)
         with replacing(path) as file:
             file.write(label(logs) + _checksum(body))
             file.write(body)
-        trim(keep=path)
+        _untrimmed += len(body)
+        if _untrimmed >= MOST_BYTES // 64:
+            _untrimmed = 0
+            trim(keep=path)
 
 
 def trim(keep: Path) -> None:

@@ -1,5 +1,6 @@
 """Proof that the bytes which were read from a file are still the bytes in it."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,8 +13,8 @@ _EDGE = 4096
 Signature = tuple[int, int, int, int]
 
 
-def signature(path: Path) -> Signature:
-    stat = path.stat()
+def signature(path: Path | bytes) -> Signature:
+    stat = os.stat(path)
     return stat.st_ino & (1 << 63) - 1, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
@@ -49,10 +50,16 @@ class Fingerprint(Struct):
             self.edges = _edges(path, end)
         self.end, self.seen = end, seen
 
-    def holds(self, path: Path, now: Signature, *, watched: bool) -> bool:
-        """A file that grew while being watched is checked at its edges; any other change, in full."""
+    def holds(self, path: Path, now: Signature, *, watched: bool, proven: "Fingerprint | None" = None) -> bool:
+        """A file that grew while being watched is checked at its edges; any other change, in full.
+
+        The digests of a `proven` fingerprint of the file as it is now need not be taken again.
+        """
         if now == self.seen or not self.end:
             return True
         if now[1] < self.end or _edges(path, self.end) != self.edges:
             return False
-        return (watched and only_grew(self.seen, now)) or _digests(path, 0, self.end) == self.digests
+        if watched and only_grew(self.seen, now):
+            return True
+        known = proven.digests[: min(self.end, proven.end) // _SEGMENT] if proven and proven.seen == now else []
+        return known + _digests(path, len(known), self.end) == self.digests

@@ -91,7 +91,7 @@ def _read_streamed(pieces: Iterable[bytes], start: int, size: int) -> bytes:
 def read_within(log: Path, identity: str, stream: Callable[[], Iterator[bytes]], start: int, size: int) -> bytes:
     if start > _SHALLOW:
         with suppress(OSError):
-            path = cache.entry(identity, "pack")
+            path = cache.entry(identity, "pack", log)
             with _building:
                 if not path.exists():
                     _build(path, log, stream())

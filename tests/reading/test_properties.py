@@ -160,7 +160,7 @@ def test_helper_processes_give_the_same_answers(home, make, monkeypatch):
         ("reading.log.CHUNK", 5000),
         ("reading.log.PARALLEL_FROM", 0),
         ("recall.search.PARALLEL_FROM", 0),
-        ("recall.search._CHUNK", 3000),
+        ("recall.search.CHUNK", 3000),
     ):
         monkeypatch.setattr(f"ctxtop.engine.{name}", value)
     log = open_log(path)

@@ -1,18 +1,15 @@
-"""`read` and `search`."""
+"""`read`."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.model.errors import BadInput, NotFound
-from ...engine.model.text import inert, inert_json
-from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, warn, write
+from ...engine.model.text import inert_json
+from .common import follow, json_option, mention_problems, say, write
 
 if TYPE_CHECKING:
-    from ...engine.reading.log import Log
     from ...engine.recall.export import Format
 
 
@@ -52,59 +49,4 @@ def read(
     write(b"")
 
 
-def _every_log() -> "Iterator[Log]":
-    from ...engine.catalog.listing import Catalog
-    from ...engine.catalog.registry import open_log
-
-    for summary in survey(Catalog(load_config())):
-        try:
-            yield open_log(summary.path)
-        except BadInput as error:
-            warn(f"skipped {error}")
-
-
-@click.command()
-@click.argument("text")
-@click.argument("session", required=False)
-@click.option("--all", "everywhere", is_flag=True, help="Search every session of every host.")
-@click.option("--regex", is_flag=True, help="TEXT is a regular expression.")
-@click.option("--hidden", is_flag=True, help="Only what the model can no longer see.")
-@json_option
-def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden: bool, as_json: bool) -> None:
-    """Find text. A capital letter in TEXT makes case count."""
-    from ...engine.recall.export import item_json
-    from ...engine.recall.query import Query
-    from ...engine.recall.search import hits
-
-    if everywhere and session:
-        raise click.UsageError("Name a session or use --all, not both.")
-    query, found, terminal = Query(text, regex), 0, sys.stdout.isatty()
-    query.check()
-    opened = None if everywhere else follow(session)
-    if opened:
-        mention_problems(opened)
-    for log in [opened.log] if opened else _every_log():
-        state = log.session
-        for hit in hits(log, query):
-            if hidden and state.state(hit.row) == "visible":
-                continue
-            found += 1
-            if as_json:
-                say_json(item_json(state, hit.row) | {"host": log.reader.name, "excerpt": hit.excerpt})
-                continue
-            start, end = hit.span
-            before, match, after = (
-                part.replace("\n", "⏎") for part in (hit.excerpt[:start], hit.excerpt[start:end], hit.excerpt[end:])
-            )
-            place = f"{state.header.id} " * everywhere + f"#{state.name(hit.row)} {state.role(hit.row)}"
-            standing = state.describe(hit.row) + ", inherited" * (hit.row < state.inherited)
-            lead = f"{place:<18} {standing:<15} {before}"
-            if terminal:
-                click.echo(inert(lead) + click.style(inert(match), bold=True, underline=True) + inert(after))
-            else:
-                say(lead + match + after)
-    if not found:
-        raise NotFound("no match")
-
-
-COMMANDS = [read, search]
+COMMANDS = [read]

@@ -25,10 +25,11 @@ class RunningSearch:
         return self.done < 1 and not self.stopped
 
     def _run(self, query: Query, open_copy: Callable[[], OpenSession], wake: Callable[[], None]) -> None:
+        from ...engine.recall.indexing import index_later
         from ...engine.recall.search import search
 
         try:
-            with closing(search(open_copy().log, query)) as found:
+            with closing(search(log := open_copy().log, query)) as found:
                 for news in found:
                     if self.stopped or len(self.rows) >= _MOST_HITS:
                         return
@@ -39,6 +40,7 @@ class RunningSearch:
                         self.done = news
                     wake()
             self.done = 1
+            index_later(log)
         except Exception as error:
             self.error = failure(error).text
         finally:

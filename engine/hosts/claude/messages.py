@@ -97,10 +97,14 @@ def _whole(row: Json) -> Message:
     return bookkeeping(row, event, {"title": [as_text(row.get("customTitle") or row.get("aiTitle"))]})
 
 
+def spill_folder(path: Path) -> Path:
+    session = next((folder.parent for folder in path.parents if folder.name == "subagents"), path.with_suffix(""))
+    return session / "tool-results"
+
+
 def _spilled(row: Json, preview: Message, path: Path) -> Block:
     """Only the session's own folder is read, whatever path the row names."""
-    session = next((folder.parent for folder in path.parents if folder.name == "subagents"), path.with_suffix(""))
-    file = session / "tool-results" / PureWindowsPath(spill_in(preview.blocks)).name
+    file = spill_folder(path) / PureWindowsPath(spill_in(preview.blocks)).name
     try:
         if file.is_file():
             with file.open(encoding="utf-8", errors="replace") as opened:

@@ -65,6 +65,9 @@ class ClaudeReader(Reader):
         parent = label_of(as_object(row.get("forkedFrom")).get("sessionId"))
         return Header(self.name, session, cwd, parent=parent, fork=bool(parent))
 
+    def side_folder(self, path: Path) -> Path:
+        return messages.spill_folder(path)
+
     def message(self, row: Json, part: int, path: Path) -> Message:
         return messages.message(row, part, path)
 

@@ -102,6 +102,7 @@ class CodexReader(Reader):
             subagent=bool(subagent or owner),
             fork=bool(forked_from),
             created=time_of(rows[-1].get("timestamp")),
+            chained=bool(meta.get("history_base")),
         )
 
     def volumes(self, source: Source) -> list[Volume]:

@@ -104,6 +104,9 @@ class OmpReader(PiReader):
     text_elsewhere = b'"prunedAt"'
     decode = staticmethod(rows.decode_omp)
 
+    def side_folder(self, path: Path) -> Path:
+        return path.with_suffix("")
+
     def agent_folder(self) -> Path:
         own = _within_profile(Path.home() / (os.environ.get("PI_CONFIG_DIR") or ".omp")) / "agent"
         return own if _omp_profile() else home_from("PI_CODING_AGENT_DIR", str(own))
