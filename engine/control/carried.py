@@ -74,9 +74,13 @@ class Carried:
         return () if memo.seq is None else self.session.rows_between(memo.seq, memo.seq)
 
     def shows(self, memo: Memo | StoredMemo) -> bool:
+        if any(memo.key in record.carries for record in self.room.incoming.unlogged):
+            return True
         return self._any_visible((*self.memory.carriers.get(memo.key, ()), *self._sources(memo)))
 
     def points_to(self, memo: Memo | StoredMemo) -> bool:
+        if any(memo.key in record.pointers for record in self.room.incoming.unlogged):
+            return True
         return self._any_visible(self.memory.pointers.get(memo.key, ()))
 
     def _owed(self) -> list[Memo]:
@@ -90,6 +94,8 @@ class Carried:
         summarised = self.session.anchors[index].row if index >= 0 and self.session.anchors[index].model else -1
 
         def is_due(memo: Memo) -> bool:
+            if any(memo.key in record.lifts for record in self.room.incoming.unlogged):
+                return False
             shown = [*self.memory.carriers.get(memo.key, ()), *self.memory.pointers.get(memo.key, ())]
             told = max(self.session.on_branch(self.memory.lift_notices.get(memo.key, ())), default=-1)
             return max(shown, default=-1) > told and (self._any_visible(shown) or max(shown) < summarised)
@@ -141,11 +147,8 @@ class Carried:
         sizes = (tokens_of(self.log, memo) for memo in memory.stored(self.log, shown))
         return sum(size for size in sizes if size > _POINTER_TOKENS) > self.room.memory
 
-    def warnings(self, unattended: bool, unlogged: Collection[str] = ()) -> Iterator[str]:
-        """`unattended` says that the agent runs and nothing of ours can add to its requests.
-
-        `unlogged` are the keys of memos that the model has, although the log does not show it yet.
-        """
+    def warnings(self, unattended: bool) -> Iterator[str]:
+        """`unattended` says that the agent runs and nothing of ours can add to its requests."""
         on_branch = {memo.key for memo in (*self.memory.held, *self.memory.lifted)}
         made_here = (each for each in self.memory.history if each.row > self.session.windows[-1].start)
         own = [
@@ -161,7 +164,7 @@ class Carried:
         steps = self.session.steps
         reply = steps.rows[-1] if len(steps) > steps.count(self.session.windows[-1].start) else -1
         before = steps.rows[-2] if reply >= 0 and len(steps) > 1 else -1  # a memo stored since may have come too late
-        absent = [memo for memo in held if not self.points_to(memo) and memo.key not in unlogged]
+        absent = [memo for memo in held if not self.points_to(memo)]
         if absent and reply >= 0:
             then = Carried(self.room, set(self.session.surface_at(reply)))
             absent = [memo for memo in absent if not then.shows(memo) and not then.points_to(memo)]

@@ -189,6 +189,10 @@ class WindowController:
         found = list(filter(None, [anchor and brief_on(room, anchor), Carried(room).due()]))
         if budget := room.told:
             tool = self.opened.choice.strategy.notes_tool(config)
-            if notice := notices.due(config, self.session, budget, room.used, self.port.tool_names.get(tool, tool)):
+            tool, told = (
+                self.port.tool_names.get(tool, tool),
+                [each.notice for each in incoming.unlogged if each.notice],
+            )
+            if notice := notices.due(config, self.session, budget, room.used, tool, told):
                 found.append(Addition(notice[0], Record(VERSION, notice=notice[1])))
         return found

@@ -1,5 +1,7 @@
 """What the model is told about its window."""
 
+from collections.abc import Sequence
+
 from ..meter.budget import Budget, charged_from, crossed
 from ..model.config import Config
 from ..model.record import Notice
@@ -30,16 +32,22 @@ def _reminder(config: Config, left: int, tool: str) -> str:
     return template.replace("{n_remaining}", str(left)).replace("{notes_tool}", tool)
 
 
-def due(config: Config, session: Session, budget: Budget, total: int, notes_tool: str) -> tuple[str, Notice] | None:
-    """One message for all that is due at this step."""
+def due(
+    config: Config, session: Session, budget: Budget, total: int, notes_tool: str, told: Sequence[Notice] = ()
+) -> tuple[str, Notice] | None:
+    """One message for all that is due at this step. `told` was sent, although the log does not show it yet."""
     if not config.notice_enabled:
         return None
     windows, left = session.windows, max(0, budget.trigger - total)
     notice = Notice(
         budget.trigger,
-        claim(config, session, budget.trigger),
-        not windows[-1].announced,
-        reminder_due(session, budget, total),
+        [
+            percent
+            for percent in claim(config, session, budget.trigger)
+            if all(percent not in each.sent for each in told)
+        ],
+        not windows[-1].announced and not any(each.opening for each in told),
+        reminder_due(session, budget, total) and not any(each.reminder for each in told),
     )
     lines: list[str] = []
     if notice.opening or notice.sent:

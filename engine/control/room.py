@@ -7,6 +7,7 @@ from msgspec import Struct
 from ..meter.budget import Budget, hosts_budget
 from ..meter.tokenizer import tokenizer
 from ..model.errors import Refused
+from ..model.record import Record
 from ..model.table import Fate, Kind
 from .open_session import OpenSession
 
@@ -23,6 +24,8 @@ class Incoming(Struct, frozen=True):
     output: int | None = None
     most: int | None = None
     """The tokens of memos that the host would take whole at this point, if it has a limit."""
+    unlogged: tuple[Record, ...] = ()
+    """Of our own messages that the request holds already."""
 
 
 class Room:

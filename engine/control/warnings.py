@@ -6,17 +6,15 @@ from ..model.record import Record
 from ..model.text import short
 from .carried import Carried
 from .open_session import OpenSession
-from .room import Room
+from .room import Incoming, Room
 
 HELPFUL = 0.9
 """A reset helps if it leaves the window under this share of the trigger."""
 
 
 def warnings_of(opened: OpenSession, unattended: bool, unlogged: Sequence[Record] = ()) -> list[str]:
-    room = Room(opened)
-    found = list(
-        Carried(room).warnings(unattended, [key for each in unlogged for key in (*each.carries, *each.pointers)])
-    )
+    room = Room(opened, Incoming(unlogged=tuple(unlogged)))
+    found = list(Carried(room).warnings(unattended))
     own = room.limits.tools + room.limits.system + opened.sizes.total(room.returning[:1])
     if room.budget and room.fixed >= HELPFUL * room.trigger and own < 0.7 * room.trigger:  # else the meter says so
         found.append(
