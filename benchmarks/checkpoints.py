@@ -112,7 +112,10 @@ class Recorded:
         if anchor:
             fresh = open_log(self.path)
             report, scores["report, ms"] = timed(lost_by, fresh, anchor, SCREEN)
-            lines = [f"{loss.group} {loss.kind} #{self.session.name(loss.row)} {loss.text}  [{loss.note}]" for loss in report.losses]
+            lines = [
+                f"{loss.group} {loss.kind} #{self.session.name(loss.row)} {loss.text}  [{loss.note}]"
+                for loss in report.losses
+            ]
             texts |= {"report": "\n".join(lines), "brief": brief(fresh, anchor), "summary": report.checkpoint}
             scores |= {"report, lines": len(lines), "brief, characters": len(texts["brief"])}
             summary = "\n".join(self.texts.get(row, "") for row in anchor.checkpoints if self.is_a(row, Kind.SUMMARY))

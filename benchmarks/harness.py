@@ -49,7 +49,7 @@ def p95(values):
     return sorted(values)[int(len(values) * 0.95)]
 
 
-def peak_megabytes(pid, finished):
+def peak_megabytes(pid, finished, pause=0.01):
     """Resident memory of a process and all its children together, sampled until `finished()`."""
     peak, process = 0, psutil.Process(pid)
     while not finished():
@@ -57,7 +57,7 @@ def peak_megabytes(pid, finished):
             own, children = process.memory_info().rss, process.children(recursive=True)
             # Between vfork and exec a child is still its parent, and would count the same memory twice.
             peak = max(peak, own + sum(size for child in children if (size := child.memory_info().rss) != own))
-        time.sleep(0.01)
+        time.sleep(pause)
     return peak / 1e6
 
 

@@ -1,6 +1,7 @@
 """Every speed target beside its baseline, in one run. Linux only; needs zstd and rg on the PATH.
 
-python benchmarks/speed.py [--mb 10 100 1000] [--only dsh hosts control list] [--log FILE --needle TEXT]
+python benchmarks/speed.py [--mb 10 100 1000] [--only dsh hosts control list year] [--log FILE --needle TEXT]
+                           [--history FOLDER [--release CTXTOP] [--ccusage COMMAND]]
 """
 
 import argparse
@@ -24,6 +25,7 @@ from harness import CTXTOP, Terminal, isolate, p95, peak_megabytes, seconds, tab
 
 # isort: split
 import logs
+import speed_year
 
 from ctxtop.engine.catalog.registry import operator_of
 from ctxtop.engine.control.recall_tools import History, Read, Recall
@@ -122,6 +124,8 @@ def command_line(path, needle):
     yield "`status`, cached; against DSH", against(cached, resume, True)
     yield "`status`, cached, after growth", against(grown, resume, True)
     seconds(status, runs=1)  # to cache the index again
+    yield "the first `search`, which makes the text index", f"{seconds([CTXTOP, 'search', needle, path], runs=1):.2f} s"
+    yield "the cache", f"{sum(entry.stat().st_size for entry in cache.folder().iterdir()) / 1e6:.1f} MB"
     searches = [
         f"zstd --no-asyncio -dc {shlex.quote(str(path))} | rg -F {shlex.quote(needle)}",
         [CTXTOP, "search", needle, path],
@@ -131,13 +135,17 @@ def command_line(path, needle):
     yield "`zstd --no-asyncio -dc \\| rg -F`", f"{grep:.2f} s"
     yield "`search`, cached; against rg", against(exact, grep, True)
     yield "`search`, any case", against(any_case, grep, True)
+    recall = Recall(follow(path).log, Config(), 48_000)
+    began = time.perf_counter()
+    assert needle in recall.history(History(query=needle))
+    yield "`context_history` search; against rg", against(time.perf_counter() - began, grep, True)
     yield "`lost`, cached", f"{seconds([CTXTOP, 'lost', path]):.2f} s"
     forget()
     process = subprocess.Popen(status, stdout=subprocess.DEVNULL)
     yield "peak memory, `status`", f"{peak_megabytes(process.pid, lambda: process.poll() is not None):.0f} MB"
 
 
-def in_process(path, needle):
+def in_process(path):
     opened, random = follow(path), Random(5)
     log, rows = opened.log, len(opened.log.session.fate)
 
@@ -157,9 +165,6 @@ def in_process(path, needle):
         slowest(lambda row: take(opened.gauge(), opened.sizes, False, row, closed)),
     )
     yield "`context_read`, slowest of 200", slowest(lambda row: recall.read(Read(seqs=[row])))
-    began = time.perf_counter()
-    assert needle in recall.history(History(query=needle))
-    yield "`context_history` search", f"{time.perf_counter() - began:.2f} s"
 
 
 def start_up(path):
@@ -250,7 +255,7 @@ def dsh_column(work, megabytes, given, needle):
     else:
         path = logs.write(home, "dsh", megabytes)
     os.sync()  # writing it back would take a core from the first measurements
-    column = dict([*command_line(path, needle), *in_process(path, needle), *start_up(path), *live_app(path, needle)])
+    column = dict([*command_line(path, needle), *in_process(path), *start_up(path), *live_app(path, needle)])
     shutil.rmtree(home)
     return column
 
@@ -270,7 +275,8 @@ def hosts(work, options):
         path = logs.write(home, host, max(options.mb) / 2)
         os.sync()
         status = [CTXTOP, "status", path]
-        times = [seconds(status, forget), seconds(status), seconds([CTXTOP, "search", logs.NEEDLE, path])]
+        search = [CTXTOP, "search", logs.NEEDLE, path]
+        times = [seconds(status, forget), seconds(status), seconds(search, runs=1), seconds(search)]
         forget()
         process = subprocess.Popen(status, stdout=subprocess.DEVNULL)
         memory = peak_megabytes(process.pid, lambda: process.poll() is not None)
@@ -278,7 +284,8 @@ def hosts(work, options):
         return [host, *(f"{each:.2f} s" for each in times), f"{memory:.0f} MB"]
 
     table(
-        [f"{max(options.mb) // 2} MB", "`status`, no cache", "cached", "`search`", "peak memory"], map(row, logs.MAKERS)
+        [f"{max(options.mb) // 2} MB", "`status`, no cache", "cached", "first `search`", "the next", "peak memory"],
+        map(row, logs.MAKERS),
     )
 
 
@@ -345,12 +352,16 @@ def listing(work, options):
 
 
 def main():
-    sections = {"dsh": dsh, "hosts": hosts, "control": control, "list": listing}
+    sections = {"dsh": dsh, "hosts": hosts, "control": control, "list": listing, "year": speed_year.section}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mb", type=int, nargs="+", default=[10, 100, 1000], help="decoded sizes")
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--log", type=Path, help="time a copy of this DSH log instead of generated ones")
     parser.add_argument("--needle", default=logs.NEEDLE, help="text that one message of --log holds")
+    parser.add_argument("--history", type=Path, help="a folder of real logs, to make a year of history from")
+    parser.add_argument("--history-mb", type=int, default=3000)
+    parser.add_argument("--release", help="another ctxtop, to compare the first `list` and search with")
+    parser.add_argument("--ccusage", help="the command that runs ccusage, by its full path")
     options = parser.parse_args()
     with TemporaryDirectory() as work:
         for name in options.only:
