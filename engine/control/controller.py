@@ -187,7 +187,9 @@ class WindowController:
         room, config = Room(self.opened, incoming), self.opened.config
         anchor = awaiting_brief(self.session) if config.brief else None
         found = list(filter(None, [anchor and brief_on(room, anchor), Carried(room).due()]))
-        if budget := room.told:
+        # A notice could wait out the host's compaction, and then be about a window that has ended.
+        is_ending = (reported := self.opened.reported) and not reported.holds and room.used >= room.trigger
+        if (budget := room.told) and not is_ending:
             tool = self.opened.choice.strategy.notes_tool(config)
             tool, told = (
                 self.port.tool_names.get(tool, tool),

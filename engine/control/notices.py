@@ -48,6 +48,7 @@ def due(
         ],
         not windows[-1].announced and not any(each.opening for each in told),
         reminder_due(session, budget, total) and not any(each.reminder for each in told),
+        len(windows),
     )
     lines: list[str] = []
     if notice.opening or notice.sent:

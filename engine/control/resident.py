@@ -10,6 +10,8 @@ import threading
 import time
 import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Generator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -84,9 +86,11 @@ class Pipe(ABC):
     def log_of(self, event: Json) -> Path:
         return Path(event.get("log") or "")
 
-    def catch_up(self, event: Json, opened: OpenSession) -> None:
-        """Read the log as far as this event needs. A host may write it a moment late."""
+    @contextmanager
+    def viewing(self, event: Json, opened: OpenSession) -> Generator[None]:
+        """While the event is handled, the log is read as far as it needs. A host may write it late."""
         opened.refresh(relocate=False)
+        yield
 
     def reported(self, event: Json, session: Session, incoming: Incoming) -> Reported | None:
         return None
@@ -200,12 +204,12 @@ class Resident:
                 error=agent.error if agent else "no log yet",
             )
         opened = agent.dispatcher.opened
-        pipe.catch_up(sent, opened)
-        session = opened.log.session
-        opened.reported = pipe.reported(sent, session, event.incoming)
-        return agent.dispatcher.handle(
-            event, pipe.port(conversation, opened), takes_records=pipe.takes_records(session)
-        )
+        with pipe.viewing(sent, opened):
+            session = opened.log.session
+            opened.reported = pipe.reported(sent, session, event.incoming)
+            return agent.dispatcher.handle(
+                event, pipe.port(conversation, opened), takes_records=pipe.takes_records(session)
+            )
 
 
 def serve(pipe: Pipe) -> None:

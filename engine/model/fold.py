@@ -360,7 +360,8 @@ class Fold:
         """
         record = self._awaited(digest, self.session.table.seq[row]) if self._awaited else None
         if record:
-            self.record(row, record)
+            is_late = record.notice and record.notice.window not in (0, self.session.windows[-1].number)
+            self.record(row, replace(record, notice=None) if is_late else record)
         return record
 
     def record(self, row: int, record: Record) -> None:

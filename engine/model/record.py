@@ -38,6 +38,8 @@ class Notice(Struct, omit_defaults=True, frozen=True):
     sent: list[int] = []
     opening: bool = False
     reminder: bool = False
+    window: int = 0
+    """The number of the window. A host may deliver it only after that has ended."""
 
 
 class Record(Struct, omit_defaults=True, frozen=True):

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from pathlib import Path
 
 from msgspec import Raw, Struct
@@ -22,7 +23,7 @@ from ..storage.limits import MIB, ROWS
 from ..storage.scan import BAD_ROW, Batch, parse_object, scan
 from .identify import identify, open_source
 from .kept_records import Folded, Records
-from .reader import Reader
+from .reader import Reader, Volume
 
 Progress = Callable[[float], None]
 VOLUME_SHIFT = 48
@@ -68,7 +69,7 @@ class Log:
             self.volumes = self.reader.volumes(self.source)
             self._newest = self.reader.current(path)
         self.session = Session(self.header, windows=[Window(1, self.reader.first_window(self.header), 0)])
-        self._translator = self.reader.translator()
+        self.translator = self.reader.translator()
         self.fingerprints = [Fingerprint() for _ in self.volumes]
         self.records = Records(self.reader.name, self.volumes, self.header.created, self.reader.records_beside)
         self._uncached = 0
@@ -110,6 +111,16 @@ class Log:
                 path = self.path
         return Log.open(path, self._readers, progress), reason
 
+    def followed_by(self, path: Path) -> "Log":
+        """A copy as it will be once the host has logged the rows in this file. It is only to be read."""
+        ahead = copy(self)
+        ahead.session = cache.decode(memoryview(cache.encode(self.session)), Session)
+        ahead.translator = cache.decode(memoryview(cache.encode(self.translator)), self.reader.translator)
+        ahead.volumes, ahead._texts = [*self.volumes, Volume(source := open_source(path))], self._texts.copy()
+        for batch in scan(source, self.reader.decode, 0, path.stat().st_size, True):
+            ahead._take(len(self.volumes), batch)
+        return ahead
+
     def stored_bytes(self) -> int:
         return sum(volume.source.path.stat().st_size for volume in self.volumes)
 
@@ -148,13 +159,13 @@ class Log:
             and self.records.resume(index.records)
         ):
             self.fingerprints, self.session = index.fingerprints, index.session
-            self._translator = cache.decode(index.translator, self.reader.translator)
+            self.translator = cache.decode(index.translator, self.reader.translator)
 
     def save(self) -> None:
         """Cache the index, if enough was read since the last time to be worth it."""
         if self._intact and self._uncached >= CACHE_FROM:
             with suppress(UnicodeError, OverflowError):
-                translator = Raw(cache.encode(self._translator))
+                translator = Raw(cache.encode(self.translator))
                 index = _Index(self.fingerprints, self.session, translator, self.records.folded())
                 cache.save(self._identity(), index, self.source.path)
             self._uncached = 0
@@ -234,10 +245,10 @@ class Log:
         seqs, fed = self.session.table.seq, 0
         while keep and (place := self.records.next_place()) is not None and place <= seqs[-1]:
             upto = bisect_right(seqs, place, base + fed) - base
-            self._translator.feed_all(fold, base + fed, batch.facts[fed:upto])
+            self.translator.feed_all(fold, base + fed, batch.facts[fed:upto])
             self.records.fold_next(fold, max(0, self.session.row_at(place)))
             fed = upto
-        self._translator.feed_all(fold, base + fed, batch.facts[fed:keep])
+        self.translator.feed_all(fold, base + fed, batch.facts[fed:keep])
         return whole
 
     def _seqs(self, batch: Batch) -> Iterator[int]:
