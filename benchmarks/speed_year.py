@@ -35,7 +35,7 @@ def rare_words(written, random, fits):
 
 def piped(command):
     """Output is read, as a pager would read it."""
-    return f"{shlex.join(map(str, command))} | cat"
+    return ["bash", "-o", "pipefail", "-c", f"{shlex.join(map(str, command))} | cat"]
 
 
 def rare_searches(written, grep):
@@ -43,9 +43,9 @@ def rare_searches(written, grep):
         return word.isascii() and word.isalpha() and len(word) >= 8 and not word.islower()
 
     kinds = {
-        "a rare word": (latin, lambda word: ([word], ["-F", word])),
-        "any case": (latin, lambda word: ([word.lower()], ["-iF", word])),
-        "Chinese": (lambda word: not word.isascii(), lambda word: ([word], ["-F", word])),
+        "a rare word": (latin, lambda word: ([word], ["-Fe", word])),
+        "any case": (latin, lambda word: ([word.lower()], ["-iFe", word])),
+        "Chinese": (lambda word: not word.isascii(), lambda word: ([word], ["-Fe", word])),
         "a regex with a literal inside": (latin, lambda word: (["--regex", p := rf"\s+{word[:-2]}\w+"], ["-e", p])),
     }
     random = Random(7)
@@ -92,7 +92,7 @@ def common_search(grep):
     with Terminal(command) as terminal:
         yield f"`search --all {COMMON_WORD}`: first hits", terminal.painted(r"#\d+") - terminal.began, "", ""
         terminal.process.terminate()
-    ours, theirs = seconds(piped(command), runs=1), seconds(piped([*grep, "-iF", COMMON_WORD]))
+    ours, theirs = seconds(piped(command), runs=1), seconds(piped([*grep, "-iFe", COMMON_WORD]))
     yield f"`search --all {COMMON_WORD}`: all of them", ours, f"rg, {theirs:.2f} s", f"{ours / theirs:.1f}x the time"
 
 
