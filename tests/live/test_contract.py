@@ -16,10 +16,13 @@ from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.dsh_contract import DshContract
 from support.model import Gate, outside_quotations
+from support.pi import OmpRig, PiRig
 
 RIGS = [
     CodexContract,
     DshContract,
+    PiRig,
+    OmpRig,
 ]
 
 TASK = "Fix the cart rounding. 请修复舍入问题 🛒 Keep ORDER-7431 unchanged."
@@ -204,11 +207,14 @@ def test_a_strategy_takes_the_place_of_the_hosts_summary(host, strategy):
     told = [re.findall(r"You have used (\d+)%", request.text) for request in requests]
     assert any(told) and all(len(each) == len(set(each)) for each in told if strategy == "handoff")
     assert not host.model.seen("summary")
-    host.run("Start afresh.", host.read(1), host.read(2), host.tool("new_context"))
+    may_ask = host.offers(requests[-1], "new_context")
+    assert may_ask or not host.resets_mid_turn
+    if may_ask:
+        host.run("Start afresh.", host.read(1), host.read(2), host.tool("new_context"))
     host.stop()
     anchors = [anchor for anchor in ctxtop_json("anchors", host.session) if anchor["status"] != "pruned"]
     assert {(anchor["status"], anchor["kind"]) for anchor in anchors} == {("ok", strategy)}
-    assert anchors[-1]["trigger"] == "model"
+    assert anchors[-1]["trigger"] == ("model" if may_ask else "auto")
     text = host.resumed_request().text
     assert TASK in text and "NOTEBOOK 笔记" in text and "FACT-1-35" not in text
 

@@ -139,6 +139,9 @@ class HostRig(ABC):
     def last_result(self, request):
         return request.last_result
 
+    def offers(self, request, tool):
+        return any(name.endswith(tool) for name in request.tools)
+
     def approve(self):  # noqa: B027
         """Answer as the user whatever the host asks after an install."""
 

@@ -20,9 +20,11 @@ from ...model.message import (
     media_block,
     text_block,
 )
-from ...model.record import FOREIGN
+from ...model.record import FOREIGN, KEY
 from ...reading.reader import time_of
+from ...reading.records import record_values
 from . import orders
+from .records import holder
 
 NOTEBOOK = "experimental_context_notes"
 SHAKEN = re.compile(r"\[shaken ~(\d{1,9}) tokens — recover: artifact://(\d{1,9}) \(region (\d{1,9})\)\]")
@@ -175,4 +177,6 @@ def _untimed(row: Json, part: int, path: Path) -> Message:
 
 
 def message(row: Json, part: int, path: Path) -> Message:
-    return replace(_untimed(row, part, path), time=time_of(row.get("timestamp")) / 1000 or None)
+    read, stored = _untimed(row, part, path), holder(row).get(KEY)
+    values = read.values if stored is None else record_values(stored)
+    return replace(read, values=values, time=time_of(row.get("timestamp")) / 1000 or None)

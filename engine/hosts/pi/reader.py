@@ -1,14 +1,14 @@
 """Where the sessions of pi and omp are, and how to recognise them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.message import Block, Json, Message, Order, as_text
 from ...model.session import Header
-from ...reading.reader import Reader, Setting, home_from, label_of
+from ...reading.reader import Reader, Setting, home_from, label_of, time_of
 from . import messages, orders, rows, settings, tools
 from .translate import PiTranslator
 
@@ -30,11 +30,22 @@ def _omp_data_folder() -> Path:
     return _within_profile(home_from("XDG_DATA_HOME", "~/.local/share") / "omp")
 
 
+def extension_folder(agent: Path) -> Path:
+    return agent / "extensions/ctxtop"
+
+
+def run_folder(agent: Path) -> Path:
+    """It holds a mailbox for each running host that has our extension."""
+    return agent / "ctxtop/run"
+
+
 class PiReader(Reader):
     """Finds and reads pi's logs."""
 
     name = "pi"
     title = "pi"
+    reloading = "type /reload in it"
+    """How a running host comes to load or drop an extension."""
     translator = PiTranslator
     assumed_windows = (200_000, 400_000, 1_000_000)
     decode = staticmethod(rows.decode_pi)
@@ -46,6 +57,17 @@ class PiReader(Reader):
         """The one that holds the log, which may be another profile's; else the one in use."""
         within = (above.parent for above in log.parents if above.name == "sessions" and above.parent.name == "agent")
         return next(within, self.agent_folder())
+
+    def agent_folders(self, logs: Sequence[Path]) -> set[Path]:
+        return {self.agent_folder(), *map(self.agent_folder_of, {log.parent / "-" for log in logs})}
+
+    def live(self, paths: Sequence[Path]) -> set[Path]:
+        recent = super().live(paths)
+        if not (runs := [run for folder in self.agent_folders(paths) if (run := run_folder(folder)).is_dir()]):
+            return recent
+        from ...control.mailbox import open_logs
+
+        return recent | open_logs(runs, paths)
 
     def _usual_root(self) -> Path:
         return home_from("PI_CODING_AGENT_SESSION_DIR", str(self.agent_folder() / "sessions"))
@@ -74,7 +96,8 @@ class PiReader(Reader):
         origin = as_text(row.get("parentSession") or row.get("branchedFrom"))
         parent, fork = _id_in(path.parent.name if subagent else origin), bool(origin) and not subagent
         version = row.get("version") if isinstance(row.get("version"), int) else 1
-        return Header(self.name, label_of(row.get("id")), as_text(row.get("cwd")), version, parent, subagent, fork)
+        name, cwd, created = label_of(row.get("id")), as_text(row.get("cwd")), time_of(row.get("timestamp"))
+        return Header(self.name, name, cwd, version, parent, subagent, fork, created)
 
     def message(self, row: Json, part: int, path: Path) -> Message:
         return messages.message(row, part, path)
@@ -90,7 +113,7 @@ class PiReader(Reader):
 
     def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
         files = (self.agent_folder_of(path) / "settings.json", Path(header.cwd, ".pi/settings.json"))
-        return settings.pi_trigger(files, limits, window)
+        return settings.pi_trigger(settings.compaction(files), limits, window)
 
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:
         return window - settings.RESERVE if window > settings.RESERVE else None
@@ -101,6 +124,7 @@ class OmpReader(PiReader):
 
     name = "omp"
     title = "omp"
+    reloading = "restart it"
     text_elsewhere = b'"prunedAt"'
     decode = staticmethod(rows.decode_omp)
 

@@ -10,6 +10,7 @@ from ...model.tokens import estimate, estimate_blocks
 from ...reading.reader import UnknownRow, count_of, label_of, time_of
 from ...storage.scan import Item, parse_object
 from . import messages, orders
+from .records import Ours, ours_in
 from .tools import EDITING
 
 _KINDS = {"assistant": Kind.ASSISTANT, "toolResult": Kind.RESULT, "system": Kind.SYSTEM}
@@ -32,6 +33,7 @@ class Node(Struct):
     what: object
     spent: Usage | None = None
     """On a request that was not one of the agent's steps."""
+    ours: Ours | None = None
 
 
 class Model(Struct):
@@ -221,7 +223,10 @@ def _decode(line: bytes, omp: bool) -> Item | list[Item]:
     time = time_of(row.get("timestamp"))
     parts, what = _items(row, time, omp)
     spent = _usage(as_object(row["usage"]), time) if "usage" in row else None
-    fact = Node(label_of(row.get("id")) if "parentId" in row else "", label_of(row.get("parentId")), time, what, spent)
+    name, ours = label_of(row.get("id")) if "parentId" in row else "", None
+    if row["type"] != "message" and (ours := ours_in(row)) and row["type"] == "custom_message":
+        parts = [(Kind.NOTICE, parts[0][1])]
+    fact = Node(name, label_of(row.get("parentId")), time, what, spent, ours)
     last: Item = (-1, *parts[-1], fact)
     return [(-1, *parts[0], None), last] if len(parts) > 1 else last
 

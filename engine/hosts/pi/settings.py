@@ -120,16 +120,15 @@ def omp_window(agent: Path, databases: Iterable[Path], limits: Limits) -> Settin
     return None
 
 
-def _compaction(files: Iterable[Path]) -> Json:
+def compaction(files: Iterable[Path]) -> Json:
     """A later file overrides an earlier one."""
     return {key: value for file in files for key, value in _under(read(file), "compaction").items()}
 
 
-def pi_trigger(files: Iterable[Path], limits: Limits, window: int) -> Setting | None:
-    given = _compaction(files)
+def pi_trigger(given: Json, limits: Limits, window: int) -> Setting | None:
     if given.get("enabled") is False:
         return Setting(window, "pi's automatic compaction is off")
-    given |= _under(given, "modelOverrides", f"{limits.provider}/{limits.model}")
+    given = given | _under(given, "modelOverrides", f"{limits.provider}/{limits.model}")
     reserve = _number(given.get("reserveTokens"))
     return None if reserve is None or reserve >= window else Setting(window - int(reserve), "pi's reserveTokens")
 
@@ -141,7 +140,7 @@ def omp_reserve(window: int, configured: int | None = None) -> int:
 
 
 def omp_trigger(files: Iterable[Path], window: int) -> Setting | None:
-    given = _compaction(files)
+    given = compaction(files)
     if given.get("enabled") is False or given.get("strategy") == "off":
         return Setting(window, "omp's automatic compaction is off")
     if tokens := _number(given.get("thresholdTokens")):

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import asdict, replace
 
 from ...model.fold import Fold
 from ...model.memory import Memo
+from ...model.record import Cause
 from ...model.session import Session
 from ...model.table import Fate, Kind
 from ...reading.reader import Translator, UnknownRow
+from ...reading.records import read_record
+from .records import Ours, renumbered
 from .rows import Compaction, Edit, Holds, Model, Node, Opening, Reply, Said
 
 _HEAD = -1
@@ -51,6 +55,8 @@ class PiTranslator(Translator):
     notebooks: list[tuple[int, bool]] = field(default_factory=list[tuple[int, bool]])
     """(row, whether it holds a notebook rather than clearing it)."""
     notes_mode: bool = False
+    cause: Cause | None = None
+    """Why the next compaction happens, where a record of ours has just said."""
 
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
         node: Node = fact
@@ -68,7 +74,7 @@ class PiTranslator(Translator):
             case Said():
                 self._said(fold, first, row, what)
             case Compaction():
-                self._compaction(fold, first, row, node.id, what)
+                self._compaction(fold, first, row, (node.ours and node.ours.id) or node.id, what)
             case Edit():
                 self._edit(fold, row, what)
             case Model(provider, name) if name:
@@ -92,6 +98,30 @@ class PiTranslator(Translator):
                     fold.turn(row, "interrupted")
             case _:
                 pass
+        if node.ours:
+            self._ours(fold, first, node, node.ours)
+
+    def _ours(self, fold: Fold, row: int, node: Node, ours: Ours) -> None:
+        session = fold.session
+        if (record := read_record(fold, row, ours.record)) is None:
+            return
+        if ours.ids:
+            rows = ((seq, self.rows.get(name)) for seq, name in ours.ids.items() if seq.isdecimal())
+            record = renumbered(record, {int(seq): session.table.seq[at] for seq, at in rows if at is not None})
+        if self.rows.get(ours.after, row) < session.windows[-1].start:  # it tells of the window before
+            record = replace(record, notice=None)
+        fold.record(row, record)
+        if not record.cause:
+            return
+        self.cause = None
+        if isinstance(node.what, Compaction):
+            fold.describe(-1, **asdict(record.cause), model=session.limits_at(row).model if node.spent else "")
+        elif ours.error:
+            index = fold.open_anchor(row, ours.id or node.id)
+            fold.describe(index, **asdict(record.cause))
+            fold.fail(row, index, ours.error)
+        else:
+            self.cause = record.cause
 
     def _follow(self, fold: Fold, row: int, node: Node) -> None:
         if node.parent == self.leaf:
@@ -111,6 +141,7 @@ class PiTranslator(Translator):
         if said.from_agent and session.header.subagent:
             fold.recast(first, Kind.DELEGATOR)
         if said.reply:
+            self.cause = None
             self._step(fold, row, said.reply)
         if not said.sent:
             fold.unsent(first)
@@ -259,6 +290,9 @@ class PiTranslator(Translator):
             opaque=fact.kind in ("archive", "server"),
             model="extension" if fact.by_extension else model,
         )
+        if self.cause:
+            fold.describe(index, trigger=self.cause.trigger, reason=self.cause.reason)
+        self.cause = None
 
     def _reset(
         self, fold: Fold, row: int, index: int, cut: int, items: list[int], used: int | None, task: bool
