@@ -57,6 +57,8 @@ class Host(ABC):
 
     reader: Reader
     abilities: Abilities = frozenset()
+    hands_off_by_hand = True
+    """Where a handoff cannot be sent, its text is given for pasting into a new session."""
 
     def abilities_in(self, header: Header) -> Abilities:
         """An older version of the host may allow less."""

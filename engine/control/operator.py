@@ -73,14 +73,16 @@ class Operator:
 
     def __init__(self, opened: OpenSession, host: Host) -> None:
         self.opened, self.host, self.channel = opened, host, host.channel(opened)
+        self._by_hand = False
+        """The last handoff could not be sent, so its text is one to paste into a new session."""
 
     @property
     def can_replace(self) -> bool:
-        return "replace" in self.opened.abilities
+        return "replace" in self.opened.abilities and not self._by_hand
 
     def _needs(self, strategy: Strategy) -> Abilities:
         """A handoff keeps no tail, so it can do with a host that only starts a window afresh."""
-        restarts = strategy is HANDOFF and not self.can_replace and "restart" in self.opened.abilities
+        restarts = strategy is HANDOFF and self.opened.abilities & {"replace", "restart"} == frozenset({"restart"})
         return frozenset({"restart"}) if restarts else strategy.needs
 
     def check(self, needs: Abilities) -> None:
@@ -103,12 +105,15 @@ class Operator:
     def reset(self, name: StrategyName | None, note: str = "") -> Preview:
         """A handoff that cannot be sent is still previewed, because its text can be pasted."""
         strategy, refusal = STRATEGIES[name] if name else self.opened.choice.strategy, ""
+        self._by_hand = False
         try:
             self.check(self._needs(strategy))
         except Refused as error:
+            self._by_hand = self.can_replace and self.host.hands_off_by_hand and strategy is HANDOFF
+            advice = f" Or by hand: {self.host.instead('replace', self.opened.log.header)}" * self._by_hand
             if strategy is not HANDOFF:
                 raise
-            refusal = str(error)
+            refusal = f"{error}{advice}"
         with self.opened.lock:
             return self.preview_reset(strategy.name, _typed(note), refusal)
 
@@ -123,7 +128,8 @@ class Operator:
     def preview_reset(self, name: StrategyName, note: str = "", refusal: str = "") -> Preview:
         strategy, room, session = STRATEGIES[name], self._room(), self.opened.log.session
         memos = [memory.new_memo("note", "operator", note)] if note else []
-        names = self.channel.state(False).tool_names if "tools" in self.opened.abilities else None
+        has_tools = "tools" in self.opened.abilities and not self._by_hand
+        names = self.channel.state(False).tool_names if has_tools else None
         planner = Planner(room, strategy, new_id(), names, memos)
         span = self._span(planner, refusal)
         if not span and not (refusal and session.orders):

@@ -205,5 +205,6 @@ def test_what_a_host_cannot_do_is_explained_and_the_handoff_text_is_still_given(
     refused = ctxtop("handoff", path, "--yes", status=1)
     assert "The task, 任务." in refused.out and "context_read" not in refused.out and advice in refused.err
     assert "/compact" in ctxtop("compact", path, "--yes", "--strategy", "index", status=1).err
-    assert ("ctxtop install codex" if make is CodexLog else "message") in ctxtop("note", path, "x", status=1).err
+    next_step = {CodexLog: "ctxtop install codex", PiLog: "ctxtop install omp"}.get(make, "message")
+    assert next_step in ctxtop("note", path, "x", status=1).err
     assert path.read_bytes() == before

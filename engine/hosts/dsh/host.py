@@ -14,6 +14,7 @@ class Dsh(Host):
 
     reader = DshReader()
     abilities = ABILITIES
+    hands_off_by_hand = False
 
     def abilities_in(self, header: Header) -> Abilities:
         """A damaged header names no format; what is wrong with it is said when something is asked for."""

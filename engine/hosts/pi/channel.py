@@ -34,9 +34,9 @@ class ExtensionChannel(PipeChannel):
         title, reload = self.title, self._reader.reloading
         if not any(extension_folder(folder).is_dir() for folder in self._folders):
             detail = f"{title} does not have ctxtop's extension. Run `{self.install_command}`, then {reload}."
-            return ChannelState("no plugin", detail=detail)
+            return ChannelState("read-only", detail=detail)
         detail = f"No {title} with the extension has this session open. Resume it or, if it is running, {reload}."
-        return ChannelState("offline", detail=detail)
+        return ChannelState("read-only", detail=detail)
 
     def delay(self, request: Request) -> str:
         if request.action != "reset" or policy.resets_mid_turn(self._reader.name, STRATEGIES[request.strategy]):

@@ -32,7 +32,7 @@ class Pi(_Extended):
     """It also lets an extension edit a result, and ask the model."""
 
     reader = PiReader()
-    abilities = _OF_BOTH | {"edit", "ask"}
+    abilities = Abilities({*_OF_BOTH, "edit", "ask"})
 
     def instead(self, ability: Ability, header: Header) -> str:
         return "Type /new in pi and paste the handoff text." if ability == "replace" else "Type /compact in pi."

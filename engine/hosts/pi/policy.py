@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...meter.gauge import Reported
 from ...model.anchors import Limits
+from ...model.memory import StrategyName
 from ...model.message import Json, as_object, as_text
 from ...model.session import Header
 from ...reading.reader import Reader, Setting
@@ -40,6 +41,6 @@ def reported(settings: Json, reader: Reader, path: Path, header: Header) -> Repo
     else:
         setting = reader.own_trigger(path, header, limits, window)
     stock = Setting(reader.default_trigger(header, window, limits) or window, f"{reader.title}'s default formula")
-    early = tuple(name for name, strategy in STRATEGIES.items() if resets_mid_turn(reader.name, strategy))
+    early = tuple[StrategyName, ...](name for name, each in STRATEGIES.items() if resets_mid_turn(reader.name, each))
     # Holding a compaction off would print that it was cancelled, at every step.
     return Reported(window, *(setting or stock), holds=False, early=early)
