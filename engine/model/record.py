@@ -1,4 +1,4 @@
-"""What ctxtop stores in a log, under one versioned key. docs/architecture.md describes it.
+"""What ctxtop stores in a log, under one versioned key. docs/stored.md describes it.
 
 Released logs hold these fields for good: add to them, and never change what one means.
 """

@@ -1,4 +1,4 @@
-"""ctxtop's own file of records, for a log that cannot hold them. docs/architecture.md describes the format."""
+"""ctxtop's own file of records, for a log that cannot hold them. docs/stored.md describes the format."""
 
 import json
 import os

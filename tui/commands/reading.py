@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("what", required=False)
 @click.option("--format", "form", type=click.Choice(["text", "markdown", "jsonl"]), default="text", show_default=True)
 @click.option("--raw", is_flag=True, help="The rows as they are stored.")
-@click.option("--events", is_flag=True, help="In a stretch, include the rows that are not messages.")
+@click.option("--events", is_flag=True, help="In a range, include the rows that are not messages.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write a new, private file.")
 @json_option
 def read(
