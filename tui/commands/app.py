@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...engine.model.errors import BadInput, NotFound, Refused
-from .common import window_option
+from .common import all_commands, window_option
 
 
 def _prepare_terminal() -> None:
@@ -34,8 +34,7 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
     except NotFound:
         from difflib import get_close_matches
 
-        root = context.find_root().command
-        close = get_close_matches(session or "", root.commands if isinstance(root, click.Group) else [], 1, 0.75)
+        close = get_close_matches(session or "", all_commands(context).list_commands(context), 1, 0.75)
         if close:
             raise BadInput(f"no command or session {session!r}; did you mean `ctxtop {close[0]}`?") from None
         raise

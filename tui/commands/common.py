@@ -84,6 +84,12 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
+def all_commands(context: click.Context) -> click.Group:
+    root = context.find_root().command
+    assert isinstance(root, click.Group)
+    return root
+
+
 def standing_json(standing: "Standing | None", modified: float) -> dict[str, object]:
     if standing is None:
         return {"attention": None, "turn": None}

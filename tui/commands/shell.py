@@ -7,7 +7,7 @@ import click
 
 from ...engine.model.errors import BadInput
 from ...engine.model.text import inert, one_line
-from .common import say
+from .common import all_commands, say
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -31,26 +31,8 @@ def sessions_like(incomplete: str) -> "list[CompletionItem]":
     return found or [CompletionItem(incomplete, type="file")]
 
 
-class _Session(click.types.StringParamType):
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
-        return sessions_like(incomplete)
-
-
-def complete_sessions(group: click.Group) -> None:
-    """For the SESSION of every command."""
-    for command in group.commands.values():
-        for parameter in command.params:
-            if parameter.name == "session":
-                parameter.type = _Session()
-
-
-def _commands(context: click.Context) -> dict[str, click.Command]:
-    root = context.find_root().command
-    return dict(root.commands) if isinstance(root, click.Group) else {}
-
-
 def _commands_like(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
-    return [name for name in _commands(context) if name.startswith(incomplete)]
+    return [name for name in all_commands(context).list_commands(context) if name.startswith(incomplete)]
 
 
 @click.command("help")
@@ -61,7 +43,7 @@ def show_help(context: click.Context, command: str | None) -> None:
     root = context.find_root()
     if command is None:
         return say(root.get_help())
-    if (found := _commands(context).get(command)) is None:
+    if (found := all_commands(context).get_command(root, command)) is None:
         raise BadInput(f"no command {command!r}; `ctxtop help` lists them")
     say(click.Context(found, root, command).get_help())
 
