@@ -15,6 +15,7 @@ from ..model.config import Config
 from ..model.errors import BadInput
 from ..model.memory import StrategyName
 from ..storage.fingerprint import Signature, signature
+from ..storage.folders import own_folder
 from ..storage.private import private_dir, rewrite, write_private
 from ..strategies.choice import choose
 
@@ -94,10 +95,8 @@ def parse(data: bytes, name: object) -> Config:
 
 
 def default_path() -> Path:
-    import platformdirs
-
     chosen = os.environ.get("CTXTOP_CONFIG")
-    return Path(chosen).absolute() if chosen else platformdirs.user_config_path("ctxtop", False) / "config.toml"
+    return Path(chosen).absolute() if chosen else own_folder("config") / "config.toml"
 
 
 def _read(path: Path) -> bytes:

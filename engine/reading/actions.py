@@ -1,7 +1,8 @@
 """Reading what spans several rows: a call with its result, an order, the todo list."""
 
 from bisect import bisect_left
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 from ..model.action import Action
 from ..model.message import Block, Order, Todo
@@ -13,6 +14,7 @@ _REACH = 200
 """Messages that may lie between a call and its result."""
 _EARLY = 4
 """A host can log a result just before its call."""
+_MOST_MESSAGES = 120
 _CLOSED = ("completed", "deleted", "cancelled", "abandoned")
 
 
@@ -56,6 +58,14 @@ def actions_at(log: Log, row: int) -> list[Action]:
         results = dict.fromkeys(log.message(later).answers, later) | results
     ends = {call_id: _last_result(log, results[call_id]) for call_id in awaited & results.keys()}
     return [_action(log, row, call, ends.get(call.call_id)) for call in calls]
+
+
+def newest_actions(log: Log, row: int) -> Iterator[Action]:
+    """Newest first, on the branch that leads to a row, as far as a few messages back."""
+    session = log.session
+    for each in islice(session.on_branch(session.messages, row), _MOST_MESSAGES):
+        if session.table.kind[each] == Kind.ASSISTANT:
+            yield from reversed(actions_at(log, each))
 
 
 def call_behind(log: Log, row: int) -> tuple[int, Block] | None:

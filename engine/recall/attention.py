@@ -1,14 +1,18 @@
 """How an agent stands, and whether it needs its operator."""
 
 import time
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from ..model.action import Action
 from ..model.session import TurnState
 from ..model.text import age, one_line, utf8
+from ..reading.actions import newest_actions
 from ..reading.log import Log
+
+if TYPE_CHECKING:
+    from .loops import Loop
 
 Attention = Literal["waiting", "failed", "looping"]
 Phase = Literal[TurnState, "looping"]
@@ -75,10 +79,14 @@ def turn_of(log: Log, live: bool) -> TurnState:
     return "interrupted" if log.session.working and not unsure else state
 
 
+def _loop(log: Log) -> "Loop | None":
+    from .loops import loop_at  # slow to import, and needed only while an agent works
+
+    return loop_at(log, log.session.last_row)
+
+
 def standing_of(log: Log, live: bool) -> Standing:
     """It reads only the newest few actions."""
-    from .loops import loop_at, newest_actions
-
     session, detail = log.session, ""
     phase: Phase = turn_of(log, live)
     row, actions = session.turn.row, newest_actions(log, session.last_row)
@@ -89,7 +97,7 @@ def standing_of(log: Log, live: bool) -> Standing:
         step = session.steps.count(last.row) if last else 0
         together = [last, *(each for each in actions if session.steps.count(each.row) == step)] if last else []
         detail, row = _awaited(log, together), max(row, last.row if last else -1)
-    elif phase == "working" and (loop := loop_at(log, session.last_row)):
+    elif phase == "working" and (loop := _loop(log)):
         phase, row = "looping", loop.first.row
         how = f"keeps failing: {loop.error}" if loop.error else "is repeated to no effect"
         detail = _line(f"{_named(log, loop.last, 80)} {how}")

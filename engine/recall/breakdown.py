@@ -12,7 +12,6 @@ from ..meter.pieces import Piece, pieces_of
 from ..meter.sizes import Sizes, part_of
 from ..meter.tally import Tally
 from ..model.text import one_line, plural
-from . import shell
 
 Grouping = Literal["role", "tool", "server", "file", "command"]
 _OTHERS = {"server": "built-in tools", "file": "other tool calls", "command": "other tool calls"}
@@ -94,6 +93,8 @@ class _Tree:
         if self._by == "file" and intent.verb in ("read", "edit", "write") and intent.paths:
             return [(self._path(path),) for path in intent.paths]
         if self._by == "command" and intent.verb == "run":
+            from . import shell  # slow to import
+
             commands = list(shell.commands(intent.target))
             main = next((each for each in commands if not each.looks), None)
             main = main or next((each for each in commands if each.program not in ("cd", "echo")), None)

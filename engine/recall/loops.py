@@ -1,7 +1,6 @@
 """Telling from its newest actions whether an agent is going round in circles."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -9,8 +8,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ..model.action import Action
-from ..model.table import Kind
-from ..reading.actions import actions_at
+from ..reading.actions import newest_actions
 from ..reading.log import Log
 from . import shell
 
@@ -20,7 +18,6 @@ _IDLE_REPEATS = 8
 _MOST_KINDS = 3
 """Different calls that one circle can hold."""
 _MOST_ACTIONS = 16
-_MOST_MESSAGES = 120
 _COMPARED = 240
 _LIKE_CALL, _LIKE_ERROR = 0.6, 0.8
 _LOOKING = ("read", "search")
@@ -37,14 +34,6 @@ class Loop(NamedTuple):
     times: int
     """Among the actions that were read; there may have been more before them."""
     error: str
-
-
-def newest_actions(log: Log, row: int) -> Iterator[Action]:
-    """Newest first, on the branch that leads to a row, as far as a few messages back."""
-    session = log.session
-    for each in islice(session.on_branch(session.messages, row), _MOST_MESSAGES):
-        if session.table.kind[each] == Kind.ASSISTANT:
-            yield from reversed(actions_at(log, each))
 
 
 def _alike(one: str, other: str, least: float) -> bool:

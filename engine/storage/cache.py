@@ -17,6 +17,7 @@ import msgspec
 from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 
 from ..model.columns import Ints
+from .folders import own_folder
 from .limits import MIB
 from .private import private_dir, replacing
 
@@ -38,9 +39,7 @@ def folder() -> Path:
 
 @cache
 def _folder(*_environment: str | None) -> Path:
-    import platformdirs
-
-    return platformdirs.user_cache_path("ctxtop", appauthor=False)
+    return own_folder("cache")
 
 
 def _owner(location: bytes) -> str:

@@ -14,6 +14,7 @@ from xxhash import xxh3_128_hexdigest
 
 from ..model.record import Record
 from ..model.text import utf8
+from .folders import own_folder
 from .private import private_dir
 
 FORMAT = 1
@@ -47,9 +48,7 @@ def digest_of(text: str) -> str:
 
 
 def folder() -> Path:
-    import platformdirs
-
-    return platformdirs.user_data_path("ctxtop", appauthor=False) / "records"
+    return own_folder("data") / "records"
 
 
 def path_for(host: str, log: Path) -> Path:

@@ -158,6 +158,6 @@ def test_only_the_app_imports_textual_and_nothing_posix_only_loads_at_start_up(h
         "import importlib, pkgutil, ctxtop.engine as engine\n"
         "sys.modules.update(fcntl=None, termios=None, resource=None)\n"
         "for module in pkgutil.walk_packages(engine.__path__, 'ctxtop.engine.'): importlib.import_module(module.name)\n"
-        "import ctxtop.tui.cli"
+        "from ctxtop.tui.cli import cli; cli(['--help'], standalone_mode=False)"
     )
     assert "ctxtop.engine.hosts.dsh.writer" in engine and not engine & {"textual", "rich"}
