@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from itertools import accumulate
 
 from ..model.table import Kind
 from ..reading.log import Log
@@ -19,7 +18,6 @@ _PART_OF = {
     Kind.RESULT: "results",
 }
 _MOST_REMEMBERED = 200_000
-_MOST_ITEMS, _MOST_BYTES = 5000, 32 << 20
 
 
 def part_of(kind: int) -> str:
@@ -70,12 +68,6 @@ class Sizes:
                     return False
                 self._counted[row] = tokenizer.count_message(self.log.message(row))
         return True
-
-    def count_surface(self, surface: list[int], seconds: float = float("inf")) -> bool:
-        """The newest items, as many as any real window holds; beyond that the index's figures do."""
-        newest = surface[: -_MOST_ITEMS - 1 : -1]
-        stored = accumulate(self.log.session.table.size[row] for row in newest)
-        return self.count((row for row, size in zip(newest, stored, strict=True) if size < _MOST_BYTES), seconds)
 
     def total(self, rows: list[int]) -> int:
         self.count(rows)

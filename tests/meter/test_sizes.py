@@ -140,7 +140,7 @@ def test_the_app_and_the_command_line_agree_whatever_was_counted(home):
     seq = made.tool(json.dumps(list(range(900))), usage=5000)
     made.reply(usage=7000)
     opened = follow(path := made.write(home))
-    opened.sizes.count_surface(opened.log.session.surface)
+    opened.sizes.count(opened.log.session.surface)
     assert opened.sizes.of(opened.log.session.row_at(seq)) == ctxtop_json("status", path)["largest"][0]["tokens"]
 
 

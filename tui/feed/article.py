@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from ...engine.control.open_session import OpenSession
-from ...engine.meter.tokenizer import tokenizer
 from ...engine.model.errors import BadInput
 from ...engine.model.table import Fate
 from ...engine.reading.log import Log
@@ -111,7 +110,6 @@ class ArticleBuilder:
             width,
             query,
             view.exact,
-            tokenizer.ready,
             opened.sizes.of(row, view.scope.at),
         )
         if key != self._key:

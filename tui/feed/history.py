@@ -102,10 +102,6 @@ class HistoryBuilder:
         self.unfinished = False
         """Whether the last list has lines that there was no time to read."""
 
-    @property
-    def rows_read(self) -> list[int]:
-        return list(self._gists)
-
     def build(self, rows: Sequence[int], top: int, view: View, search: RunningSearch | None) -> HistoryList:
         """Lines are read from the middle of the pane outwards, for as long as there is time."""
         log, top = self._opened.log, max(0, min(top, len(rows) - view.height))

@@ -1,7 +1,6 @@
 """What the feed sends to the screen, and building it with as little work as the last one allows."""
 
 from collections.abc import Callable
-from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 from ...engine.control.channel import ChannelState
 from ...engine.control.open_session import OpenSession
 from ...engine.meter.snapshot import Snapshot, WindowView, remark, shadowed_runs, take, tokens_after
-from ...engine.meter.tokenizer import tokenizer
 from ...engine.model.abilities import Abilities
 from ...widgets.chart import Bar, Plot
 from ...widgets.history import HistoryList
@@ -23,7 +21,6 @@ from .search import RunningSearch
 from .view import Scope, View
 
 _ANCHORS_READ = 24
-_COUNTING_LINES_SECONDS, _COUNTING_SURFACE_SECONDS = 0.1, 0.02
 
 
 class Conditions(Struct, frozen=True):
@@ -75,7 +72,7 @@ class UpdateBuilder:
         """All that can change an update besides the view."""
         config_file, log = self.opened.config_file, self.log
         config = (config_file.current(), config_file.error)
-        return self.edition, log.end_of(), log.problems(conditions.live), conditions, config, tokenizer.ready
+        return self.edition, log.end_of(), log.problems(conditions.live), conditions, config
 
     def build(
         self, view: View, conditions: Conditions, search: RunningSearch | None, notices: list[Notice]
@@ -115,25 +112,12 @@ class UpdateBuilder:
             return False
         self._late += filter(None, [self._announcer.dropped_orders()])
         coloured = self._articles.colour(interrupted)
-        return self._count_tokens(self._last, interrupted) or coloured or self._history.unfinished or bool(self._late)
-
-    def _count_tokens(self, last: Update, interrupted: Callable[[], bool]) -> bool:
-        """Those of the lines on screen, then of a slice of the surface."""
-        sizes, lines = self.opened.sizes, last.history.lines
-        rows = [row for row in self._history.rows_read if lines[row].tokens is not None]
-        sizes.count(takewhile(lambda _: not interrupted(), rows), _COUNTING_LINES_SECONDS)
-        finished = sizes.count_surface(last.snapshot.surface, _COUNTING_SURFACE_SECONDS)
-        if sizes.composition(last.snapshot.surface, last.snapshot.row) != last.snapshot.composition:
-            self._moment = None
-            return True
-        return not finished or any(sizes.of(row, last.view.scope.at) != lines[row].tokens for row in rows)
+        return coloured or self._history.unfinished or bool(self._late)
 
     def _snapshot(self, at: int | None, conditions: Conditions) -> Snapshot:
         """Taken anew only if something changed, because most keys change nothing in it."""
         opened, session = self.opened, self.log.session
-        if self._last and at is None:
-            opened.sizes.count(session.surface[-4:])
-        moment = (self.inputs(conditions), at, opened.sizes.exact)
+        moment = (self.inputs(conditions), at)
         if self._last and moment == self._moment:
             return self._last.snapshot
         gauge, self._moment = opened.gauge(), moment
