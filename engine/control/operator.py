@@ -151,7 +151,7 @@ class Operator:
         growth = "" if known else " plus what the model writes"
         facts = [
             self._session_line(),
-            ("Shadows", hidden + ("" if exact else " (the host may keep some)")),
+            ("Hides", hidden + ("" if exact else " (the host may keep some)")),
             ("Tokens", f"{short(session.used)} now" + ("" if after is None else f" → ≈{short(after)}{growth}")),
             ("Model", "no model call" if known else f"one call to {room.limits.model or 'the model'}"),
         ]

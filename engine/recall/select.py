@@ -23,7 +23,7 @@ def find_anchor(session: Session, name: str) -> Anchor:
 def shadowed_text(session: Session, anchor: Anchor) -> list[int]:
     """What an anchor took away, with each shortened result swapped for the full one."""
     if not anchor.shadowed:
-        raise NotFound(f"{anchor.label or anchor.id} shadowed nothing" + (f": {anchor.error}" if anchor.error else ""))
+        raise NotFound(f"{anchor.label or anchor.id} hid nothing" + (f": {anchor.error}" if anchor.error else ""))
     return [session.original(row) for row in anchor.shadowed]
 
 

@@ -96,7 +96,7 @@ def _reset(session: str, strategy: "StrategyName | None", note: str, dry_run: bo
             say_json(anchor_json(operator.opened.log.session, anchor))
         else:
             tokens = f"{short(anchor.before)} → {short(anchor.after)} tokens"
-            say(f"{anchor.label} is in the log: {plural(len(anchor.shadowed), 'message')} shadowed, {tokens}.")
+            say(f"{anchor.label} is in the log: it hid {plural(len(anchor.shadowed), 'message')}, {tokens}.")
 
 
 @click.command()
