@@ -7,8 +7,9 @@ from msgspec import Struct
 from rich.cells import cell_len
 
 from ..engine.model.text import short
+from .cells import fit, fit_path
 from .rows import Rows
-from .styled import MATCH, ROLE_COLOURS, Spans, clock, fit, fit_path, set_titles, width_of
+from .styled import MATCH, ROLE_COLOURS, Spans, clock, set_titles, width_of
 
 _SIGNS = {"in context": "●", "pruned": "cut", "abandoned": "off", "log-only": "·", "never sent": "×"}
 _SHORT_ROLES = {

@@ -8,8 +8,9 @@ from textual.containers import Horizontal
 
 from ..engine.meter.snapshot import WindowView
 from ..engine.model.text import plural, short, show_runs
+from .cells import fit
 from .rows import Rows
-from .styled import Spans, clock, fit, set_titles
+from .styled import Spans, clock, set_titles
 
 
 class AnchorLine(NamedTuple):

@@ -7,9 +7,10 @@ from textual.containers import Vertical
 from ..engine.meter.gauge import Meter
 from ..engine.meter.snapshot import Snapshot
 from ..engine.model.text import plural, short
+from .cells import fit, fit_path
 from .chart import Chart, Plot
 from .lines import Lines
-from .styled import Spans, activity_badge, app_of, first_that_fits, fit, fit_path, heat, set_titles, spread, width_of
+from .styled import Spans, activity_badge, app_of, first_that_fits, heat, set_titles, spread, width_of
 
 _SHADES = {"system": "▆", "tools": "▒", "summary": "█", "user": "▚", "injected": "▞", "assistant": "▓", "results": "░"}
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
@@ -15,6 +15,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ..engine.model.text import inert
+from .cells import fit
 
 if TYPE_CHECKING:
     from textual.app import App
@@ -73,23 +74,6 @@ class StyledWidget(Widget):
 
 def width_of(spans: Spans) -> int:
     return sum(cell_len(text) for text, _ in spans)
-
-
-def fit(text: str, width: int) -> str:
-    """Padded or cut to exactly this many cells."""
-    text = inert(text)
-    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
-
-
-def fit_path(path: str, width: int) -> str:
-    """At most this many cells, cut in the middle so that its last part stays."""
-    path = inert(path)
-    if cell_len(path) <= width:
-        return path
-    last = path[max(0, *(path.rstrip("/\\").rfind(slash) for slash in "/\\")) :]
-    if cell_len(last) < width:
-        return set_cell_size(path, width - cell_len(last) - 1) + "…" + last
-    return "…" + set_cell_size(last[::-1], max(0, width - 1)).rstrip()[::-1]
 
 
 def spread(left: Spans, right: Spans, width: int) -> Spans:

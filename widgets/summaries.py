@@ -4,7 +4,8 @@ import time
 
 from ..engine.catalog.listing import SessionSummary
 from ..engine.model.text import age, one_line, short
-from .styled import Spans, activity_badge, fit, fit_path, heat
+from .cells import fit, fit_path
+from .styled import Spans, activity_badge, heat
 
 _BAR = 5
 _ROOM_FOR_ALL = 100

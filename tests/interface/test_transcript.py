@@ -16,10 +16,10 @@ from ctxtop.engine.reading.log import Log
 from ctxtop.tui.feed.history import relative
 from ctxtop.tui.feed.plot import columns_of
 from ctxtop.tui.feed.thread import Feed
+from ctxtop.widgets.cells import fit_path
 from ctxtop.widgets.chart import Bar
 from ctxtop.widgets.document import Document
 from ctxtop.widgets.page import Page
-from ctxtop.widgets.styled import fit_path
 from support.app import running
 from support.dsh_log import DshLog, bulk, story
 from support.other_logs import ClaudeLog, CodexLog, PiLog
