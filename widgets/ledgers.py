@@ -81,7 +81,7 @@ class Ledgers(Horizontal):
 
     def __init__(self) -> None:
         self.windows = Rows("windows", click_chooses=True).add_class("pane")
-        self.anchors = Rows("anchors", "Nothing has been compacted yet.", click_chooses=True).add_class("pane")
+        self.anchors = Rows("anchors", click_chooses=True).add_class("pane")
         super().__init__(self.windows, self.anchors, id="ledgers")
         self._shown: tuple[Sequence[WindowView], AnchorList] = ((), AnchorList(0, {}))
         self._needed = 1
@@ -98,6 +98,7 @@ class Ledgers(Horizontal):
         self.windows.show(
             count, lambda at, width: window_line(windows[at], count, width), self.windows.keep_to_newest(count)
         )
+        self.anchors.empty = "Nothing has been compacted yet."  # not known before the log has been read
         self.anchors.show(anchors.count, anchor, self.anchors.keep_to_newest(anchors.count))
         self._describe()
 

@@ -128,6 +128,7 @@ class ContextPane(Vertical):
     def __init__(self) -> None:
         self._meter, self.chart = Lines(id="meter"), Chart()
         super().__init__(self._meter, self.chart, id="context", classes="pane")
+        self._last_request: list[Spans] = []
 
     def show(self, snapshot: Snapshot, plot: Plot) -> None:
         colour = not app_of(self).no_color
@@ -142,11 +143,17 @@ class ContextPane(Vertical):
         )
         self.chart.plot(plot)
 
+    def show_last_request(self, tokens: int, limit: int | None) -> None:
+        """All of the meter that the end of a log can tell. It stays below the progress bar."""
+        share = f" / {short(limit)} = {round(100 * tokens / limit)}% of the model's limit" if limit else ""
+        self._last_request = [[("The last request held ", ""), (short(tokens), "bold"), (share or " tokens", "")]]
+        self.show_progress(0)
+
     def show_progress(self, fraction: float) -> None:
         def draw(width: int) -> list[Spans]:
             done = round(width * fraction)
             bar: Spans = [("█" * done, "accent"), ("·" * (width - done), "faint")]
-            return [[(f"Reading the log… {fraction:.0%}", "bold")], bar]
+            return [[(f"Reading the log… {fraction:.0%}", "bold")], bar, *self._last_request]
 
         set_titles(self, "Context")
         self._meter.show(draw)

@@ -26,6 +26,7 @@ from .kept_records import Folded, Records
 from .reader import Reader, Volume
 
 Progress = Callable[[float], None]
+"""Is told the fraction that has been read. A long read begins with 0."""
 VOLUME_SHIFT = 48
 """A row's frame holds the number of its volume above this bit."""
 CHUNK = 2 * MIB
@@ -188,6 +189,8 @@ class Log:
         ]
         total, done = sum(seen[1] - self.fingerprints[number].end for number, seen in pending), 0
         self._intact = False
+        if progress and total >= PARALLEL_FROM:
+            progress(0.0)
         # A record is written before its message is, so those of all the rows that are about to be read are there now.
         self.records.read_on()
         if not self.records.catch_up(Fold(self.session), complete=False):

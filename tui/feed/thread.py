@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,11 +19,13 @@ from ...engine.meter.tokenizer import tokenizer
 from ...engine.model.errors import BadInput, Refused
 from ...engine.storage.watch import Watch
 from ..notices import Notice
+from .early import EarlyView, early_view
 from .search import RunningSearch
 from .update import Conditions, Update, UpdateBuilder
 from .view import Search, View
 
 T = TypeVar("T")
+News = Update | EarlyView | float | BadInput
 
 _LOOK_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.04
@@ -39,8 +42,8 @@ class _Stopped(Exception):
 class Feed:
     """Follows one log. Wake-ups that come while it is busy merge into one.
 
-    `post` gets an Update, the fraction loaded, or the error that ended the feed. Quick work on the session is given
-    to `submit`; slow work takes `open_copy` to another thread.
+    `post` gets an Update, the fraction loaded, an early view of a long log, or the error that ended the feed. Quick
+    work on the session is given to `submit`; slow work takes `open_copy` to another thread.
     """
 
     def __init__(
@@ -48,12 +51,12 @@ class Feed:
         path: Path,
         config_file: ConfigFile,
         override: int | None,
-        post: Callable[[Update | float | BadInput], object],
+        post: Callable[[News], object],
     ) -> None:
         self._path, self._config_file, self._override, self._post = path, config_file, override, post
         self._opened: OpenSession
         self._builder: UpdateBuilder
-        self._view, self._last_key = View(), 0.0
+        self._view, self._last_key, self._reading = View(), 0.0, False
         self._wake, self._asked, self._stopping = threading.Event(), threading.Event(), False
         self._jobs: deque[tuple[int, Callable[[OpenSession], Any], Future[Any]]] = deque()
         self._searches: dict[Search, RunningSearch] = {}
@@ -125,9 +128,20 @@ class Feed:
         if fraction < 1:
             self._post(fraction)
 
+    def _first_progress(self, fraction: float) -> None:
+        begins, self._reading = not fraction and not self._reading, True
+        if begins and (early := self._early_view()):
+            self._post(early)
+            time.sleep(_FIRST_PAINT_SECONDS)  # the helper processes are about to take every core
+        self._progress(fraction)
+
+    def _early_view(self) -> EarlyView | None:
+        with suppress(Exception):  # rows may make no sense without those before them; the full read reports real faults
+            return early_view(self._path, self._view, self._override)
+
     def _run(self) -> None:
         try:
-            self._opened = open_session(open_log(self._path, self._progress), self._config_file, self._override)
+            self._opened = open_session(open_log(self._path, self._first_progress), self._config_file, self._override)
             self._builder = UpdateBuilder(self._opened, 0)
             self._look()
             self._publish()

@@ -19,7 +19,7 @@ from ...engine.model.errors import BadInput
 from ...engine.model.text import plural
 from ...engine.recall.query import Query
 from ...widgets.chart import Chart
-from ...widgets.history import HistoryPane
+from ...widgets.history import HistoryPane, history_line
 from ...widgets.ledgers import Ledgers
 from ...widgets.lines import Banner, KeyBar, Lines
 from ...widgets.meter import ContextPane, headline
@@ -28,7 +28,8 @@ from ...widgets.reader import Reader
 from ...widgets.rows import Rows
 from ...widgets.styled import Spans, set_titles
 from ..feed import places
-from ..feed.thread import Feed
+from ..feed.early import EarlyView
+from ..feed.thread import Feed, News
 from ..feed.update import Update
 from ..feed.view import Place
 from ..keys import SESSION_KEYS, Key, bindings, footer
@@ -53,7 +54,7 @@ class SessionScreen(BaseScreen[None]):
     class Fed(Message):
         """From the feed's thread."""
 
-        news: Update | float | BadInput
+        news: News
 
     @dataclass
     class Left(Message):
@@ -121,11 +122,23 @@ class SessionScreen(BaseScreen[None]):
         self._paint_held.close()
         if isinstance(event.news, Update):
             self._show(event.news)
+        elif isinstance(event.news, EarlyView):
+            self._show_early(event.news)
         elif isinstance(event.news, BadInput):
             self.context.show_failure(str(event.news))
+            if not self.latest:
+                set_titles(self.history, "Newest messages" if self.history.count else "")
             self.complain(str(event.news))
         else:
             self.context.show_progress(event.news)
+
+    def _show_early(self, early: EarlyView) -> None:
+        if early.tokens:
+            self.context.show_last_request(early.tokens, early.limit)
+        lines, names = early.lines, 1 + max(len(line.name) for line in early.lines)
+        self.history.show(len(lines), lambda at, width: history_line(lines[at], False, width, names, False), len(lines))
+        set_titles(self.history, "Newest messages", "still reading")
+        self.reader.show(early.page)
 
     def _show(self, update: Update) -> None:
         self.latest, snapshot, control, article = update, update.snapshot, update.control, update.article
@@ -181,11 +194,15 @@ class SessionScreen(BaseScreen[None]):
 
     @on(Rows.Moved, "#history")
     def _history_moved(self, event: Rows.Moved) -> None:
-        self.navigator.moved(event.index)
+        if self.latest:
+            self.navigator.moved(event.index)
+        else:  # an early view has only the last message to read
+            self.history.place(self.history.count)
 
     @on(Rows.Dragged, "#history")
     def _history_dragged(self) -> None:
-        self.navigator.pause()
+        if self.latest:
+            self.navigator.pause()
 
     @on(Rows.Scrolled, "#history")
     def _history_scrolled(self) -> None:
