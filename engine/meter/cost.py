@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from ..model.config import Config
 from ..model.session import Session
+from ..model.steps import Steps
+from ..model.text import dollars
 from .misses import Miss, misses
 from .prices import Source, cost_of
 
@@ -38,6 +40,11 @@ class Spend(Struct, frozen=True):
     @property
     def estimated(self) -> bool:
         return bool(self.sources - {"host"})
+
+    @property
+    def money(self) -> str:
+        known = "≈" * self.estimated + dollars(self.known_usd)
+        return (f"{known} + unknown" if self.sources else "unknown") if self.unpriced else known
 
     @property
     def tokens(self) -> dict[str, int]:
@@ -97,17 +104,32 @@ class Bill(Struct, frozen=True):
     misses: list[Miss]
 
 
-def _steps(session: Session, config: Config) -> Iterator[StepCost]:
-    for steps in (session.steps, session.summary_steps):
-        summary = steps is session.summary_steps
-        for index, row in enumerate(steps.rows):
-            usage, limits = steps[index], session.limits_at(row)
-            tokens = usage.input, usage.cache_read, usage.cache_write, usage.output
-            if priced := cost_of(usage, limits.provider, limits.model, config):
-                spend = Spend(1, *tokens, priced[0], frozenset([priced[1]]))
-            else:
-                spend = Spend(1, *tokens, unpriced=frozenset([limits.model or "an unnamed model"]))
-            yield StepCost(row, usage.time, limits.model, session.window_at(row - summary).number, summary, spend)
+def _priced(session: Session, config: Config, steps: Steps, indexes: range) -> Iterator[StepCost]:
+    summary = steps is session.summary_steps
+    for index in indexes:
+        row, usage = steps.rows[index], steps[index]
+        limits, tokens = session.limits_at(row), (usage.input, usage.cache_read, usage.cache_write, usage.output)
+        if priced := cost_of(usage, limits.provider, limits.model, config):
+            spend = Spend(1, *tokens, priced[0], frozenset([priced[1]]))
+        else:
+            spend = Spend(1, *tokens, unpriced=frozenset([limits.model or "an unnamed model"]))
+        yield StepCost(row, usage.time, limits.model, session.window_at(row - summary).number, summary, spend)
+
+
+def agent_steps(session: Session, config: Config, first: int = 0, stop: int | None = None) -> Iterator[StepCost]:
+    return _priced(session, config, session.steps, range(len(session.steps))[first:stop])
+
+
+def summary_steps(session: Session, config: Config) -> Iterator[StepCost]:
+    return _priced(session, config, session.summary_steps, range(len(session.summary_steps)))
+
+
+def as_stated(session: Session, total: Spend) -> Spend | None:
+    """With the host's own total, unless a request has followed that, or it lacks a run that never wrote one."""
+    stated, last = session.stated_cost, [*session.steps.rows[-1:], *session.summary_steps.rows[-1:]]
+    if stated and last and stated.row > max(last) and stated.tokens >= sum(total.tokens.values()):
+        return replace(total, known_usd=stated.usd, sources=frozenset(["host"]), unpriced=frozenset())
+    return None
 
 
 def _compactions(session: Session, steps: list[StepCost], missed: list[Miss]) -> Iterator[CompactionCost]:
@@ -122,16 +144,15 @@ def _compactions(session: Session, steps: list[StepCost], missed: list[Miss]) ->
 
 def bill(session: Session, config: Config, unmarked: int = 0) -> Bill:
     """`unmarked` is how many of the first steps are known from elsewhere to be copies."""
-    steps, windows = sorted(_steps(session, config), key=lambda step: step.row), dict[int, list[Spend]]()
+    steps = sorted([*agent_steps(session, config), *summary_steps(session, config)], key=lambda step: step.row)
+    windows: dict[int, list[Spend]] = {}
     for step in steps:
         windows.setdefault(step.window, []).append(step.spend)
     first_own = session.steps.rows[unmarked - 1] + 1 if unmarked else session.inherited
     copied = bisect_left(steps, first_own, key=lambda step: step.row)
     inherited, own = (together(step.spend for step in part) for part in (steps[:copied], steps[copied:]))
-    stated, covers = session.stated_cost, False
-    # The host's total is out of date after another request, and lacks a run that ended without writing it.
-    if stated and steps and not copied and stated.row > steps[-1].row and stated.tokens >= sum(own.tokens.values()):
-        own, covers = replace(own, known_usd=stated.usd, sources=frozenset(["host"]), unpriced=frozenset()), True
+    stated = None if copied else as_stated(session, own)
+    own, covers = stated or own, stated is not None
     missed = list(misses(session))
     return Bill(
         together([inherited, own]),

@@ -1,13 +1,13 @@
 """`cost`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
 from ...engine.model.errors import NotFound
-from ...engine.model.text import dollars, one_line, plural, short
+from ...engine.model.text import one_line, plural, short
 from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, table, warn
 
 if TYPE_CHECKING:
@@ -17,11 +17,6 @@ if TYPE_CHECKING:
     from ...engine.model.session import Session
 
 _HEADS = ("REQUESTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST")
-_SOURCES = {
-    "host": "the host's own figure",
-    "config": "an estimate at the config's prices",
-    "list price": "a list-price estimate from genai-prices",
-}
 _MISSES_SHOWN = 10
 
 
@@ -69,32 +64,18 @@ def _bill_json(session: "Session", made: "Bill") -> "Json":
     }
 
 
-def _cells(spend: "Spend") -> list[str]:
-    money = "≈" * spend.estimated + dollars(spend.known_usd)
-    if spend.unpriced:
-        money = f"{money} + unknown" if spend.sources else "unknown"
-    return [f"{spend.steps:,}", *map(short, spend.tokens.values()), money]
-
-
-def _sources(spend: "Spend", subject: str = "Cost") -> Iterator[str]:
-    if spend.sources:
-        yield f"{subject} is " + ", and ".join(_SOURCES[source] for source in sorted(spend.sources)) + "."
-    if spend.unpriced:
-        yield f"No price is known for {', '.join(sorted(spend.unpriced))}; set one under [prices] in the config."
-
-
 def _clock(milliseconds: int) -> str:
     return time.strftime("%b %d %H:%M", time.localtime(milliseconds / 1000)) if milliseconds else ""
 
 
 def _miss_lines(session: "Session", made: "Bill") -> Iterator[str]:
+    from ..bill_text import missed
+
     if not made.misses:
         return
     largest = sorted(made.misses, key=lambda miss: -miss.tokens)[:_MISSES_SHOWN]
     times = {step.row: step.time for step in made.steps}
-    count, tokens = len(made.misses), short(sum(miss.tokens for miss in made.misses))
-    cut = f" The {len(largest)} largest:" * (len(largest) < count)
-    yield f"\n{plural(count, 'request')} missed the cache, and paid again for {tokens} tokens.{cut}"
+    yield f"\n{missed(made)}" + f" The {len(largest)} largest:" * (len(largest) < len(made.misses))
     rows = (
         [session.name(miss.row), _clock(times[miss.row]), short(miss.tokens), miss.reason]
         for miss in sorted(largest, key=lambda miss: miss.row)
@@ -102,40 +83,19 @@ def _miss_lines(session: "Session", made: "Bill") -> Iterator[str]:
     yield table([["SEQ", "TIME", "TOKENS", "LIKELY CAUSE"], *rows])
 
 
-def _bill_lines(session: "Session", made: "Bill", subagents: "Sequence[SessionCost]", whole: "Spend") -> Iterator[str]:
-    from ...engine.meter.cost import together
+def _bill_lines(session: "Session", made: "Bill", subagents: "list[SessionCost]") -> Iterator[str]:
+    from ..bill_text import cells, notes, parts
 
-    rows = [["session", *_cells(made.total)]]
-    if made.inherited.steps:
-        rows += [["  before the fork", *_cells(made.inherited)], ["  since the fork", *_cells(made.own)]]
-    calls = {each.label: each.call for each in made.compactions}
-    for number, spend in made.windows.items() if len(made.windows) > 1 else ():
-        rows.append([f"  window {number}", *_cells(spend)])
-        if (call := calls.get(f"T{number}")) and call.steps:
-            rows.append([f"    of which T{number}", *_cells(call)])
-    rows += ([f"subagent {one_line(each.title or each.header.id, 20)}", *_cells(each.spend)] for each in subagents)
-    if subagents:
-        rows.append(["with subagents", *_cells(whole)])
-    yield table([["", *_HEADS], *rows])
-    parts = [*(made.windows.values() if len(made.windows) > 1 else ()), *(each.spend for each in subagents)]
-    if made.covers_subagents:
-        yield "The session's cost is the host's own figure, which includes subagents and calls that it does not log."
-        yield from _sources(together(parts), "Any other cost")
-    else:
-        yield from _sources(together([made.total, *parts]))
-    if unlogged := [each.label for each in made.compactions if not each.call.steps and _called(session, each.label)]:
-        yield f"The log has no usage for the summary call of {one_line(', '.join(unlogged), 60)}."
+    yield table([["", *_HEADS], *([part.name, *cells(part.spend)] for part in parts(made, subagents))])
+    yield from notes(session, made, subagents)
     yield from _miss_lines(session, made)
-
-
-def _called(session: "Session", label: str) -> bool:
-    return any(anchor.label == label and anchor.model for anchor in session.anchors)
 
 
 def _one(name: str | None, by_step: bool, as_json: bool) -> None:
     from ...engine.catalog.listing import Catalog
-    from ...engine.catalog.spending import grand_total, subagent_costs, without_money
-    from ...engine.meter.cost import bill, together
+    from ...engine.catalog.spending import subagent_costs
+    from ...engine.meter.cost import bill
+    from ..bill_text import cells, with_subagents
 
     opened, warnings = follow(name), list[str]()
     mention_problems(opened)
@@ -147,9 +107,8 @@ def _one(name: str | None, by_step: bool, as_json: bool) -> None:
     catalog.save()
     for warning in warnings:
         warn(warning)
-    theirs = grand_total(subagents)
-    whole = together([made.total, without_money(theirs) if made.covers_subagents else theirs])
     if as_json:
+        whole = with_subagents(made, subagents)
         more = {"subagents": list(map(_session_json, subagents)), "with_subagents": _spend_json(whole)}
         steps = {"steps": [_step_json(session, step) for step in made.steps]} if by_step else {}
         say_json(_bill_json(session, made) | more | steps)
@@ -160,18 +119,19 @@ def _one(name: str | None, by_step: bool, as_json: bool) -> None:
                 session.name(step.row),
                 _clock(step.time),
                 step.model + " (summary)" * step.summary,
-                *_cells(step.spend)[1:],
+                *cells(step.spend)[1:],
             ]
             for step in made.steps
         )
         say(table([["SEQ", "TIME", "MODEL", *_HEADS[1:]], *rows]) + "\n")
-    say("\n".join(_bill_lines(session, made, subagents, whole)))
+    say("\n".join(_bill_lines(session, made, subagents)))
 
 
 def _every(as_json: bool) -> None:
     from ...engine.catalog.listing import Catalog, searched_folders
     from ...engine.catalog.spending import costs_of, grand_total, of_absent_parents
     from ...engine.meter.cost import together
+    from ..bill_text import cells, sources
 
     config_file, warnings = load_config(), list[str]()
     catalog = Catalog(config_file)
@@ -192,15 +152,15 @@ def _every(as_json: bool) -> None:
         [
             each.header.host,
             each.header.id,
-            *_cells(each.spend),
+            *cells(each.spend),
             "subagent: " * each.header.subagent + one_line(each.title, 40),
         ]
         for each in costs
     )
-    copies = [["", "", *_cells(orphaned), "copied into forks, from logs that are gone"]] * bool(orphaned.steps)
-    last = ["total", plural(len(costs), "session"), *_cells(total), ""]
+    copies = [["", "", *cells(orphaned), "copied into forks, from logs that are gone"]] * bool(orphaned.steps)
+    last = ["total", plural(len(costs), "session"), *cells(total), ""]
     say(table([["HOST", "ID", *_HEADS, "TITLE"], *rows, *copies, last]))
-    for line in _sources(total):
+    for line in sources(total):
         say(line)
 
 
