@@ -172,14 +172,20 @@ def start_up(path):
         with Terminal(command) as terminal:
             return [terminal.painted(pattern) - terminal.began for pattern in patterns]
 
-    runs = [
-        [*frames([sys.executable, "-c", BARE_APP], "first frame"), *frames([CTXTOP, path], "quit", "following")]
-        for _ in range(11)
-    ]
+    def bare_frame():
+        return frames([sys.executable, "-c", BARE_APP], "first frame")[0]
+
+    def uncached():
+        """A short log has no early view, and is timed to its full screen."""
+        forget()
+        return max(frames([CTXTOP, path], "last request held|% of budget", "still reading|following"))
+
+    runs = [[bare_frame(), *frames([CTXTOP, path], "quit", "following")] for _ in range(11)]
     bare, first, full = map(median, zip(*runs, strict=True))
     yield "a bare Textual app's first frame", f"{bare:.2f} s"
     yield "first frame", against(first, bare)
     yield "full screen, cached", against(full, bare)
+    yield "the newest messages and request, no cache", against(*taking_turns([uncached, bare_frame], 11))
 
 
 def live_app(path, needle):
