@@ -27,10 +27,13 @@ from .voices import queued_speech, reply_in_result, speech
 _MOST_SPILLED = 32 * MIB
 _CREATED = re.compile(r"Task #(\S+) created successfully: (.*)")
 _ORDER = "order"
+_MODES = {"plan_mode": "plan", "plan_mode_reentry": "plan", "plan_mode_exit": "default"}
 
 
-def _holding(order: Order | None) -> dict[str, list[str]]:
-    return {_ORDER: [order.form, order.text]} if order else {}
+def _holding(order: Order | None, mode: str = "") -> dict[str, list[str]]:
+    """An approved plan ends plan mode."""
+    mode = "default" if order and order.form == "plan" else mode
+    return ({_ORDER: [order.form, order.text]} if order else {}) | ({"mode": [mode]} if mode else {})
 
 
 def order_in(message: Message) -> Order:
@@ -66,7 +69,7 @@ def _user(row: Json, content: object) -> Message:
     order = Order("skill", "\n".join(block.text for block in blocks).strip()) if said.sign == "meta" else said.order
     if plan := as_text(row.get("planContent")):
         order = Order("plan", plan.strip())
-    return Message(blocks, "user", values=_holding(order))
+    return Message(blocks, "user", values=_holding(order, as_text(row.get("permissionMode"))))
 
 
 def _attachment(row: Json) -> Message:
@@ -74,7 +77,7 @@ def _attachment(row: Json) -> Message:
     name = as_text(attachment.get("type"))
     if blocks := attachment_blocks(attachment, row.get("rendered")):
         order = queued_speech(attachment).order if name == "queued_command" else None
-        return Message(blocks, "attachment", values=_holding(order))
+        return Message(blocks, "attachment", values=_holding(order, _MODES.get(name, "")))
     return bookkeeping(row, "attachment") if name in UNSENT_ATTACHMENTS else Message(all_text(attachment), "attachment")
 
 
@@ -83,7 +86,12 @@ def _whole(row: Json) -> Message:
     if event == "assistant":
         blocks = list(content_blocks(content))
         todos = [todo for block in blocks if block.type == "call" for todo in _todos(block)]
-        return Message(blocks, event, failed=bool(row.get("isApiErrorMessage")), todos=todos)
+        failed = bool(row.get("isApiErrorMessage"))
+        if as_object(row.get("message")).get("model") == "<synthetic>" and not failed:
+            # Claude Code wrote this itself, to fill the agent's turn.
+            blocks = [replace(block, type="placeholder") if block.type == "text" else block for block in blocks]
+        plans = any(block.tool == "EnterPlanMode" for block in blocks)
+        return Message(blocks, event, failed=failed, values={"mode": ["plan"]} if plans else {}, todos=todos)
     if event == "user":
         return _user(row, content)
     if event == "attachment":
