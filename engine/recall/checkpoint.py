@@ -112,8 +112,8 @@ def compose(given: Ingredients, body: str = "", opening: str | None = None) -> s
         return room - size([*orders.lines(session), *standing.lines, *files])
 
     files: list[str] = []
-    standing = progress(work, told, kept, (room - promised) * 36 // 100)
-    orders.fill(spare() * 36 // 100)
+    standing = progress(work, told, kept, (room - promised) * 46 // 100)
+    orders.fill(spare() * 25 // 100)
     files = working_set(work, spare(), standing.commands)
     orders.fill(spare() * 2 // 3)
     if spare() > _LEAST:

@@ -20,6 +20,10 @@ _PLACEHOLDER = re.compile(
 )
 
 
+def is_ticket(fact: str) -> bool:
+    return re.fullmatch(r"[A-Z]{2,12}-[\w-]+", fact) is not None
+
+
 def facts_in(text: str) -> Iterator[tuple[str, str]]:
     """The kind and the text of each, without those that are made up for an example."""
     for found in _FACT.finditer(text[:_MOST_CHARS]):

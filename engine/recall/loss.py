@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from ..model.session import Session
 from ..model.table import Kind
 from ..reading.log import Log
 from .missing import Group, Loss, Missing
-from .missing_orders import missing_orders
+from .missing_orders import missing_decisions, missing_orders
 from .orders import orders_until
 from .redone import Redone, redone_after
 from .sight import Sight
@@ -33,7 +34,7 @@ __all__ = [
 MATCHING = "Matched by words, with no model: what was kept in quite other words may be listed too."
 GROUPS: dict[Group, str] = {"orders": "Orders that still bind", "work": "Work in progress", "facts": "Facts"}
 """In the order of a report, each with its heading."""
-_LEAST_WEIGHT = 2.5
+_MOST_DECISIONS = 4
 _MOST_ORDERS = 10
 """On the first screen. The newest are taken."""
 
@@ -115,9 +116,12 @@ class Comparison:
 
     def losses(self, ever: bool = False) -> list[Loss]:
         """The weightiest first."""
-        others = (loss for loss in Missing(self.work, self.orders, self.sight).all() if loss.weight >= _LEAST_WEIGHT)
+        others = Missing(self.work, self.orders, self.sight).all()
         ranked = sorted((loss for loss in others if self._counts(loss, ever)), key=lambda loss: -loss.weight)
         orders = self.lost_orders(ever)[::-1]
+        listed = {loss.row for loss in orders}
+        decisions = (loss for loss in missing_decisions(self.orders, self.sight) if loss.row not in listed)
+        orders += islice((loss for loss in decisions if self._counts(loss, ever)), _MOST_DECISIONS)
         return orders[:_MOST_ORDERS] + ranked[:_MOST_ORDERS] + orders[_MOST_ORDERS:] + ranked[_MOST_ORDERS:]
 
     def report(self, limit: int, at_risk: bool, redone: Sequence[Redone] = ()) -> LossReport:

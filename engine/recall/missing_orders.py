@@ -5,11 +5,11 @@ from itertools import islice
 
 from . import prose
 from .missing import Loss
-from .orders import TYPED_TOKENS, Orders, Told
+from .orders import TYPED_TOKENS, Orders, Told, spoken
 from .sight import Sight
 from .wording import gist
 
-_MOST_RULES = 12
+_MOST_RULES, _DECIDING = 12, 60
 _RULE_CHARS = 200
 """In a long order, a longer sentence describes rather than directs."""
 
@@ -30,7 +30,30 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
         closing = prose.normal(order.words[-400:])
         short = (rule for rule in order.standing if len(rule) <= _RULE_CHARS)
         rules = (rule for rule in short if in_hand or prose.is_lasting(rule) or rule in closing)
-    yield from ((rule, "a rule") for rule in islice(rules, _MOST_RULES))
+    binding = (rule for rule in rules if not (prose.holds_off(rule) and orders.edited_after(order)))
+    yield from ((rule, "a rule") for rule in islice(binding, _MOST_RULES))
+
+
+def _is_kept(sight: Sight, order: Told, text: str, why: str) -> bool:
+    """A summary retells a plan or a report in its own words, and spreads them about."""
+    retold = order.tokens > TYPED_TOKENS and (
+        why == "in hand" or (order.form == "plan" and not (prose.is_lasting(text) or prose.forbids(text)))
+    )
+    return sight.says(text) or (retold and sight.covers(text))
+
+
+def missing_decisions(orders: Orders, sight: Sight) -> Iterator[Loss]:
+    """What the user turned down or chose when asked, newest first. The words may need those that they answer."""
+    for order in reversed(orders.told[-_DECIDING:]):
+        if not order.decides or order.tokens > TYPED_TOKENS or order in orders.unanswered:
+            continue
+        said = list(prose.sentences(order.words))
+        if order.form != "answer" and not any(prose.rules_out(each) and not prose.holds_off(each) for each in said):
+            continue
+        text = gist(order.text, TYPED_TOKENS)
+        if not (sight.says(text) or sight.covers(text) or orders.revocation(order, text)):
+            asked = "" if order.prompt is None else gist(spoken(order.log, order.prompt), 0, 25)
+            yield Loss("instruction", text, order.row, "orders", 900, f"a decision{f', after “{asked}”' * bool(asked)}")
 
 
 def missing_orders(orders: Orders, sight: Sight) -> list[Loss]:
@@ -39,7 +62,7 @@ def missing_orders(orders: Orders, sight: Sight) -> list[Loss]:
     for order in orders.told:
         for place, (text, why) in enumerate(dict(_binding(orders, order)).items()):
             if (revocation := orders.revocation(order, text)) is None:
-                if not (sight.says(text) or (why == "in hand" and order.tokens > TYPED_TOKENS and sight.covers(text))):
+                if not _is_kept(sight, order, text, why):
                     weight = 1000 + 100 * prose.is_rule(text) - place / 100
                     found[text] = Loss("instruction", text, order.row, "orders", weight, why)
             elif sight.says(text) and not sight.says(words := gist(revocation.text, TYPED_TOKENS)):

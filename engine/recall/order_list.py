@@ -7,8 +7,8 @@ from ..model.session import Session
 from ..model.text import plural
 from ..model.tokens import estimate
 from . import prose
-from .orders import Orders, Told, spoken
-from .wording import gist, named, plain, said, span
+from .orders import DECISION_TOKENS, Orders, Told, spoken
+from .wording import gist, named, plain, said, span, to_the_point
 
 _SHORT = 70
 """Tokens up to which an earlier order is given whole."""
@@ -16,7 +16,11 @@ _REPLY, _QUESTION = 36, 30
 """Tokens of the start of a reply, and of the end of one that the next order answers."""
 _LINE = 8
 """Tokens that the label of a line takes."""
-_MOST_RULES, _MOST_REPLIES, _MOST_MISSES = 8, 8, 10
+_PROPOSAL = 360
+"""Tokens of the proposal that the order in hand accepts, which is then the task."""
+_DECISIONS, _DECIDING = 600, 100
+"""Tokens of earlier decisions, and the latest orders among which they are looked for."""
+_MOST_RULES, _MOST_REPLIES, _MOST_CAUSES, _MOST_MISSES = 8, 4, 2, 10
 _FORMS = {"answer": ", answering you", "plan": ", approving your plan", "skill": ", calling a skill"}
 
 
@@ -52,9 +56,10 @@ class OrderList:
         self.replies: dict[int, tuple[int, int]] = {}
         """The row of a reply -> the tokens to give of its start and of its end."""
         self._kept, self._gists = kept, dict[tuple[int, int, int], str]()
+        self._causes: dict[int, str] = {}
         self._rows = {order.row for order in self.listed}
         self._take_task(window // 10)
-        self._take_rules(window // 20)
+        self._take_decisions(min(self._take_rules(window // 20), _DECISIONS, window // 100))
         unanswered = (order for order in orders.unanswered if order.row in self.texts)
         self._first_open = next(unanswered, None) if len(orders.unanswered) < len(orders.told) else None
 
@@ -64,7 +69,9 @@ class OrderList:
     def _brief(self, order: Told) -> str:
         if self.limit is not None and not order.inherited:
             return self._whole(order)
-        return shortened(order, {"answer": 2 * _SHORT, "skill": _SHORT // 3}.get(order.form, _SHORT))
+        if order.decides:
+            return shortened(order, DECISION_TOKENS)
+        return shortened(order, _SHORT // 3 if order.form == "skill" else _SHORT)
 
     def _take_task(self, room: int) -> None:
         own = [order for order in self.listed if not order.inherited]
@@ -87,9 +94,13 @@ class OrderList:
             self.texts[order.row] = text
         for order in task[-3:]:
             self._quote(order.prompt, end=2 * _QUESTION)
+        for order in task[-1:]:
+            if order.reply is None and prose.is_assent(order.text) and not order.choice:
+                tokens = min(_PROPOSAL, room // 4)
+                self._quote(order.prompt, tokens // 3, tokens * 2 // 3)
 
-    def _take_rules(self, room: int) -> None:
-        """The first request and then the rules, newest first, until there have been too many that do not fit."""
+    def _take_rules(self, room: int) -> int:
+        """The first request and then the rules, newest first, until too many do not fit. Gives the room left."""
         first = islice((order for order in self.listed if not order.inherited and not order.is_bare), 1)
         misses = 0
         for order in chain(first, (order for order in reversed(self.listed) if order.standing)):
@@ -98,6 +109,20 @@ class OrderList:
                 break
         for order in self.orders.task[:1]:
             self._add(order, max(room, 4 * _SHORT))
+        return room
+
+    def _take_decisions(self, room: int) -> None:
+        """Newest first, each with the question that it answers."""
+        for order in reversed(self.listed[-_DECIDING:]):
+            if room > _SHORT and order.decides:
+                room -= self._add(order, room)
+                room -= self._ask(order) if order.row in self.texts else 0
+
+    def _ask(self, order: Told) -> int:
+        """Give what a short answer means nothing without. Gives the tokens that this adds."""
+        if order.choice:
+            return _QUESTION
+        return self._quote(order.prompt, end=_QUESTION) if prose.is_assent(order.text) else 0
 
     def _add(self, order: Told, room: int) -> int:
         """Take an order together with all that may revise it, or none of them. Gives the tokens spent."""
@@ -128,6 +153,7 @@ class OrderList:
                 self._add(order, _SHORT + _LINE)
                 tokens = min(int(room * share), 350)
                 room -= self._quote(order.reply, tokens * 3 // 5, tokens * 2 // 5) if tokens > _REPLY else 0
+        room -= self._take_causes(replied[2 : _DECIDING // 4], room // 2)
         for order in own:
             if order.row not in self.texts:
                 text = self._brief(order)
@@ -136,18 +162,33 @@ class OrderList:
                 self.texts[order.row] = text
             if room > _REPLY and order in replied[:_MOST_REPLIES]:
                 room -= self._quote(order.reply, start=_REPLY)
-            if order.choice:
-                room -= _QUESTION
-            elif prose.is_assent(order.text):
-                room -= self._quote(order.prompt, end=_QUESTION)
+            room -= self._ask(order)
         for order in replied[:_MOST_REPLIES]:
             if room > 4 * _REPLY and order.row in self.texts:
                 room -= self._quote(order.reply, 3 * _REPLY, _REPLY)
 
+    def _take_causes(self, replied: list[Told], room: int) -> int:
+        """The last earlier replies that found the cause of a fault. Gives the tokens spent."""
+        spent = 0
+        for order in replied:
+            if len(self._causes) == _MOST_CAUSES or room - spent < 2 * _SHORT:
+                break
+            if (
+                order.reply is not None
+                and order.reply not in self.replies
+                and (cause := prose.from_cause(spoken(order.log, order.reply)))
+            ):
+                spent += self._add(order, room - spent - _SHORT)
+                if order.row in self.texts:
+                    self._causes[order.reply] = cause
+                    spent += self._quote(order.reply, start=_SHORT)
+        return spent
+
     def _reply(self, order: Told, row: int) -> str:
         start, end = self.replies[row]
         if (text := self._gists.get((row, start, end))) is None:
-            text = self._gists[row, start, end] = gist(spoken(order.log, row), start, end)
+            words = f"… {self._causes[row]}" if row in self._causes else to_the_point(spoken(order.log, row))
+            text = self._gists[row, start, end] = gist(words, start, end)
         return f"  #{order.log.session.name(row)} you {'replied' if start else 'asked'}: {span(text)}"
 
     def _entry(self, order: Told) -> Iterator[str]:
@@ -156,13 +197,13 @@ class OrderList:
         if order.repeats:
             marks.append(f"also at {named(session, order.repeats)}")
         if order.reply is not None and order.reply not in self.replies and not order.inherited:
-            marks.append(f"answered at #{session.name(order.reply)}")
+            marks.append("answered")
         if text != order.text:
             marks.append(f"cut; the rest is at seq {name}")
         if order.prompt is not None and order.prompt in self.replies:
             yield self._reply(order, order.prompt)
         if order is self._first_open:
-            yield "Not yet answered:"
+            yield "Not yet answered:" if order is self.orders.told[-1] else "Since your last reply:"
         yield f"#{name} {'; '.join(marks)}:{said(text, seq=name)}"
         if order.choice:
             yield f"  your option was {span(gist(order.choice, 36))}"

@@ -18,6 +18,8 @@ _REACH = 40
 _REMARK_TOKENS = 40
 TYPED_TOKENS = 120
 """Up to this size an order counts as typed for the occasion, and not as a document."""
+DECISION_TOKENS = 200
+"""Up to this size an earlier decision is given whole."""
 _STALE_STEPS = 40
 
 
@@ -39,6 +41,8 @@ def closing_reply(log: Log, after: int, end: int) -> int | None:
         if row <= after or (kind == Kind.RESULT and session.original(row) == row):
             break
         if kind == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT:
+            if {block.type for block in log.message(row).blocks} == {"placeholder"}:
+                continue  # the host wrote it in the agent's name
             said = spoken(log, row)
             return row if said and not log.message(row).calls and not prose.breaks_off(said) else None
     return None
@@ -110,6 +114,15 @@ class Told:
         return prose.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
 
     @cached_property
+    def decides(self) -> bool:
+        """Whether it chooses a way to do the work, or turns one down. A bare "yes" only lets a step go ahead."""
+        if self.inherited or self.form != "message" or self.tokens > 2 * DECISION_TOKENS:
+            return self.form == "answer" and not self.inherited
+        if any(map(prose.settles, prose.sentences(self.words))):
+            return True
+        return bool(prose.option_picked(self.text) and self.choice)
+
+    @cached_property
     def lifts(self) -> bool:
         return self.tokens <= _REMARK_TOKENS and prose.lifts(self.text)
 
@@ -174,6 +187,10 @@ class Orders:
             return False
         steps = self.told[-1].log.session.steps
         return steps.count(self.told[-1].end) - steps.count(row) > _STALE_STEPS
+
+    def edited_after(self, order: Told) -> bool:
+        """Whether the agent has changed a file on a later order."""
+        return next(order.log.session.on_branch(order.log.session.edits, self.told[-1].end), -1) > order.end
 
     @cached_property
     def _reversing(self) -> list[Told]:

@@ -13,16 +13,22 @@ from . import prose, shell, symbols
 from .facts import facts_in
 from .orders import Orders, spoken
 from .runs import result_of
-from .wording import gist, plain, said, size, span
+from .wording import gist, plain, said, size, span, to_the_point
 from .work import Step, Work, split_path
 from .working_set import ending
 
 _PAST = {"edit": "edited", "write": "wrote", "fetch": "looked up", "delegate": "delegated", "ask": "asked"}
 _UNFINISHED = {"ok": "", "failed": " (it failed)", "pending": " (no result logged)"}
+_UNCONFIRMED = " (no result logged; look at the file before you repeat it)"
+_FINDS = re.compile(
+    r"\b(?:because|cause|(?:problem|issue|bug|reason) (?:is|was)|found|turns out|decided|there it is|pre-existing)\b"
+    r"|原因|因为|根因|发现|问题在|问题是|决定",
+    re.IGNORECASE,
+)
 _CONCLUDES = re.compile(
-    r"\b(?:because|cause|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|decided|there it is|pre-existing"
-    r"|pass(?:es|ed|ing)?|green|done|completed?|fixed|committed|landed|confirm\w+|remain\w*|in place|works)\b"
-    r"|原因|因为|根因|发现|问题在|问题是|决定|通过|完成|已经|修复|还剩",
+    _FINDS.pattern + r"|\b(?:fix (?:is|was)|pass(?:es|ed|ing)?|green|done|completed?|fixed|committed|landed|confirm\w+"
+    r"|remain\w*|in place|works)\b"
+    r"|通过|完成|已经|修复|还剩",
     re.IGNORECASE,
 )
 _IN_FULL = 12
@@ -30,6 +36,10 @@ _IN_FULL = 12
 _JUST_NOW = 5
 """The steps within which the last edit and the last result of each kind are given at length."""
 _MOST_STEPS = 150
+_ANALYSIS = 60
+"""Tokens from which words in the middle of a turn are a finding or a plan, and not a remark on the next call."""
+_THOUGHT_STEPS = 12
+"""Reasoning that is older than this many steps has been acted on."""
 
 
 class Progress(NamedTuple):
@@ -60,23 +70,43 @@ def _state(work: Work, orders: Orders) -> str:
         return f"You answered the last order ({name}) and ended your turn; only what that reply leaves open remains."
     if session.turn.state == "interrupted" and session.turn.row > last.row:
         return f"Your work on {name} was interrupted, and no order has come since."
-    if first is not last:
-        link = "together with the orders from" if first in orders.unanswered else "which follows on from"
-        name += f", {link} #{session.name(first.row)}"
+    if first is not last and first in orders.unanswered and not last.is_bare and last.form != "plan":
+        name += f"; it may add to or replace those from #{session.name(first.row)} on, which you had not answered"
+    elif first is not last:
+        name += f", which follows on from #{session.name(first.row)}"
     begun = work.steps and work.steps[0].row > last.row
-    return f"The order in hand is {name}. You {'are partway through it' if begun else 'have not yet acted on it'}."
+    done = "worked on it but not yet replied" if begun else "not yet acted on it"
+    return f"The order in hand is {name}. You have {done}."
+
+
+def _standing(work: Work) -> Iterator[str]:
+    """What holds whatever the last steps were."""
+    name = work.log.session.name
+    if work.planning is not None:
+        yield (
+            f"Plan mode was on at #{name(work.planning)} and no plan has been approved since: "
+            "finish the plan and put it up for approval before you change the project."
+        )
+    if work.commits and work.uncommitted:
+        more = f" and {len(work.uncommitted) - 6} more" * (len(work.uncommitted) > 6)
+        files = ", ".join(inline(work.label(path)) for path in work.uncommitted[:6])
+        yield f"Changed since your last commit (#{name(work.commits[0].action.row)}): {files}{more}."
 
 
 def _stated(text: str) -> list[str]:
     """Its sentences, without those that only announce the next step."""
-    return [each for each in prose.sentences(plain(text[:3000])) if not prose.announces(each) and estimate(each) > 2]
+    return [each for each in prose.sentences(plain(text[:3000])) if not prose.is_filler(each) and estimate(each) > 2]
 
 
-def conclusion(text: str) -> str:
-    """What the agent found or finished. Empty if it says no such thing."""
-    stated = _stated(text) if _CONCLUDES.search(text[:3000]) else []
-    first = next((place for place, each in enumerate(stated) if _CONCLUDES.search(each)), None)
-    return "" if first is None else gist(" ".join(stated[first:]), 45)
+def _from_first(sign: re.Pattern[str], text: str, tokens: int) -> str:
+    stated = _stated(text) if sign.search(text[:3000]) else []
+    first = next((place for place, each in enumerate(stated) if sign.search(each)), None)
+    return "" if first is None else gist(" ".join(stated[first:]), tokens)
+
+
+def finding(text: str) -> str:
+    """What the agent found out or decided. Empty if it says no such thing."""
+    return _from_first(_FINDS, text, 70)
 
 
 def _excerpt(text: str, tokens: int) -> str:
@@ -87,13 +117,18 @@ def _edits(work: Work, action: Action, detail: int) -> Iterator[_Event]:
     intent, row, note = action.intent, action.row, _UNFINISHED[action.outcome]
     for path in reversed(intent.paths):
         name, short = inline(work.label(work.short(path))), work.short(path)
-        if note and not (short in work.changed and work.changed[short].row > row):
-            yield _Event(row, f"tried to {intent.verb}", name + note)
+        changes = [change for change in intent.changes if change.path == path and detail]
+        added = "\n".join(map(symbols.added, changes))
+        text = f"{name}, putting in {_excerpt(added, detail)}" if added.strip() else name
+        if action.outcome == "pending":
+            names = list(dict.fromkeys(symbols.defined(changes)))
+            text += f", which defines {inline(', '.join(names))}" if len(names) > 1 else ""
+            yield _Event(row, "sent a change to", text + _UNCONFIRMED, True)
         elif not note:
-            added = "\n".join(symbols.added(change) for change in intent.changes if change.path == path and detail)
-            text = f"{name}, putting in {_excerpt(added, detail)}" if added.strip() else name
             yield _Event(row, _PAST[intent.verb], text, text != name)
             detail = 0
+        elif not (short in work.changed and work.changed[short].row > row):
+            yield _Event(row, f"tried to {intent.verb}", name + note)
 
 
 def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
@@ -102,20 +137,24 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
     wanted = intent.verb == "delegate" or (detail and intent.verb not in ("read", "edit", "write"))
     result = shell.printed(result_of(work.log, action)) if wanted and not note else ""
     if run := work.calls.get((row, action.call_id)):
-        yield _Event(row, "ran", f"{inline(run.text, 160)}: {ending(run, detail)}", True, run.text)
+        text = f"{inline(run.text, 160)}: {ending(run, detail)}"
+        yield _Event(row, "ran", text, True, run.text, text if detail and (run.shows or run.failing) else "")
     elif intent.verb in ("edit", "write"):
         yield from _edits(work, action, detail)
     elif intent.verb in ("read", "search", "run"):
         sought = work.looks.get((row, action.call_id)) or [work.rooted(intent.target)]
         names = [inline(each, 80) + note for each in sought[:4] if each.strip()]
         if names and result:
-            yield _Event(row, "looked at", f"{', '.join(names)}, and got {_excerpt(work.rooted(result), detail)}", True)
+            yield _Event(
+                row, "looked at", f"{', '.join(names)}, and got {_excerpt(work.rooted(result), detail // 2)}", True
+            )
         elif not (intent.verb == "read" and all(work.short(path) in work.changed for path in intent.paths)):
             yield from (_Event(row, "looked at", name) for name in reversed(names))
     elif intent.verb == "delegate":
         task = span(gist(intent.target, 30)) + note
         if estimate(result) > 50:
-            long, short = span(gist(result, 40 + detail, 20 + detail // 2)), span(gist(" ".join(_stated(result)), 35))
+            result = to_the_point(result)
+            long, short = span(gist(result, 40 + detail, 20 + detail)), span(gist(" ".join(_stated(result)), 45))
             files = Counter(split_path(text)[1] for kind, text in facts_in(result) if kind == "path")
             others = [name for name, _ in files.most_common(8) if name not in long]
             long += f", also naming {span(', '.join(others))}" if others else ""
@@ -126,35 +165,51 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
         return  # the question and its answer are among the orders
     elif len(intent.target) > 12 and not work.changes_todos(action):  # a bare id says nothing
         verb = _PAST.get(intent.verb) or f"called {inline(action.tool, 60)} with"
-        got = f", and got {_excerpt(result, detail)}" if estimate(result) > 30 else ""
+        got = f": ok, {_excerpt(result, detail)}" if estimate(result) > 30 else ""
         yield _Event(row, verb, inline(intent.target, 80) + note + got, bool(got))
 
 
 def _events(work: Work, steps: list[Step], quoted: Step | None, room: int) -> Iterator[_Event]:
     """Newest first. A command that was run again is given once."""
     commands: set[str] = set()
+    families: set[str] = set()
     detailed: set[str] = set()
-    acting = 0
+    acting = analyses = 0
+    committed = work.commits[0].action.row if work.commits else -1
     for step in steps:
         for action in reversed(step.actions):
             acting += 1
-            kind = "edit" if action.intent.verb == "write" else action.intent.verb
-            fresh = kind not in detailed and acting <= (_JUST_NOW if kind != "edit" else 2 * _JUST_NOW)
-            for event in _events_of(work, action, min(room // (6 + 2 * len(detailed)), 220) * fresh):
+            kind, run = action.intent.verb.replace("write", "edit"), work.calls.get((action.row, action.call_id))
+            reach = 2 * _JUST_NOW if kind in ("edit", "delegate") else _JUST_NOW
+            detail = min(room // (8 + 2 * len(detailed)), 100 if kind == "edit" else 220)
+            if run and run.failing and run.family not in families:
+                kind, reach, detail = "failure", 3 * _JUST_NOW, min(room // 4, 220)
+            elif run and run.shows:
+                kind, reach, detail = "record", _MOST_STEPS, min(room // 5, 200)
+            families |= {run.family} if run else set()
+            fresh = kind not in detailed and acting <= reach
+            for event in _events_of(work, action, detail * fresh):
                 if event.command not in commands:
                     yield event
                 commands |= {event.command} - {""}
                 detailed |= {kind} if fresh and event.alone else set()
         if step.said and step is not quoted:
-            found = conclusion(step.said)
-            if found or estimate(step.said) > 8:
-                text = gist(step.said, max(40, room // 10), max(20, room // 20))
-                yield _Event(step.row, "said", span(text), True, lasting=found and span(found))
+            # Of work that is committed, the commit tells enough.
+            if step.row < committed and not _FINDS.search(step.said[:3000]):
+                continue
+            if estimate(step.said) >= _ANALYSIS * (1 + analyses):
+                analyses += 1
+                tokens = max(50, room // (4 * analyses))
+                text = span(gist(to_the_point(step.said), tokens * 2 // 3, tokens // 3))
+                yield _Event(step.row, "said", text, True, lasting=text)
+            elif (found := _from_first(_CONCLUDES, step.said, 45)) or (acting <= _JUST_NOW and estimate(step.said) > 8):
+                lasting = span(found) if estimate(found) > 6 else ""
+                yield _Event(step.row, "said", span(gist(step.said, _ANALYSIS)), True, lasting=lasting)
 
 
 def _trail(events: Iterator[_Event], room: float) -> Iterator[_Event]:
     """It has no gap, so that no guess stands without what became of it. Like calls in a row share a line."""
-    full_until = room * 0.3
+    full_until = room * 0.5
     for place, (_, run) in enumerate(groupby(events, lambda event: event if event.alone else event.verb)):
         group = list(run)
         event = group[-1]
@@ -165,14 +220,24 @@ def _trail(events: Iterator[_Event], room: float) -> Iterator[_Event]:
             event = event._replace(text=event.lasting)
         else:
             continue
+        if room < estimate(event.text) + 4 and event.verb == "said" and room > _ANALYSIS:
+            event = event._replace(text=span(gist(event.text, int(room) // 2, int(room) // 4)))
         if (room := room - estimate(event.text) - 4) < 0:
             return
         yield event
 
 
+def last_thought(work: Work, since: int) -> Step | None:
+    """The reasoning behind the last steps, where it is more than a remark."""
+    since = max([since, *(step.row for step in work.steps[_THOUGHT_STEPS : _THOUGHT_STEPS + 1])])
+    recent = takewhile(lambda step: step.row > since, work.thoughts)
+    return next((step for step in recent if estimate(to_the_point(step.thought)) >= _ANALYSIS), None)
+
+
 def progress(work: Work, orders: Orders, kept: Collection[int], room: int) -> Progress:
     name, last = work.log.session.name, orders.task[-1] if orders.task else None
     lines = [_state(work, orders)] if last else []
+    lines += _standing(work) if room > 0 or work.planning is not None else ()
     replied = next((order.reply for order in reversed(orders.told) if order is not last and order.reply), -1)
     since = takewhile(lambda step: step.row > replied, work.steps[:_MOST_STEPS])
     steps = [step for step in since if step.row not in kept]
@@ -182,10 +247,13 @@ def progress(work: Work, orders: Orders, kept: Collection[int], room: int) -> Pr
     ended = bool(last and latest and latest.row == last.reply)
     worded: list[tuple[int, int, str]] = []
     if latest:
-        text = prose.ends(latest.said, int(room * (0.85 if ended else 0.4)))
+        text = prose.ends(latest.said, int(room * (0.7 if ended else 0.35)))
         worded = [(latest.row, 0, f"#{name(latest.row)} {'you replied' if ended else 'said'}:{said(text, by='you')}")]
+    if not ended and (thinking := last_thought(work, replied)) and thinking.row not in kept:
+        text = gist(to_the_point(thinking.thought), room // 5, room // 7)
+        worded.append((thinking.row, -1, f"#{name(thinking.row)} thought {span(text)}"))
     room -= size([*lines, *(line for _, _, line in worded)]) + 10
-    room = min(room, 150) if ended else room
+    room = min(room, 80) if ended else room
     events = list(_trail(_events(work, steps, latest, room), room))
     worded += [(event.row, 1, f"#{name(event.row)} {event.verb} {event.text}") for event in reversed(events)]
     if worded:

@@ -17,7 +17,8 @@ _CLAUSE = r"(?:^|[,;:(—–] ?|\b(?:and|but|so|please|just|also|then|you|let[�
 _EVER = r"(?:never|always)(?! \w+(?:[^s]s|[^e]ed)\b)"
 """Not where it only describes, as in "never matches"."""
 _RULE = re.compile(
-    rf"{_CLAUSE}(?:{_EVER}|do not|don[’']?t|avoid|keep(?! going)|only(?! \w+ed\b)|stop \w+ing|stick to"
+    rf"{_CLAUSE}(?:{_EVER}|do not|don[’']?t|avoid|keep(?! going| in mind)"
+    r"|only(?! \w+ed\b| \S+ (?:was|were)\b)|stop \w+ing|stick to"
     r"|leave|prefer|no need)\b"
     r"|\b(?:must|make sure|be sure to|ensure|remember|from now on|going forward|in (?:the )?future|at all times"
     r"|under no circumstances|not allowed|forbidden|off.limits|unchanged|untouched"
@@ -36,11 +37,37 @@ _LASTING = re.compile(
     re.IGNORECASE,
 )
 _FIRM = re.compile(
-    _CLAUSE + r"(?:do not|don[’']?t|avoid|only(?! \w+ed\b)|stop \w+ing|stick to)\b|^no \w+ing\b"
+    _CLAUSE + r"(?:do not|don[’']?t|avoid|only(?! \w+ed\b| \S+ (?:was|were)\b)|stop \w+ing|stick to)\b"
+    r"|^no \w+ing\b"
     r"|\b(?:must|not allowed|forbidden|off.limits|please use|without asking|only want|remember to"
     r"|unchanged|untouched)\b"
     r"|不要|不得|不许|不准|不允许|必须|务必|请勿|保持|只能|只用|只改|记住|一定要|统一|请用|(?:^|[，。, ])别",
     re.IGNORECASE,
+)
+_HOLDS_OFF = re.compile(
+    r"(?i)\b(?:do not|don[’']?t) (?:fix|change|edit|modify|implement|write|do|touch) any(?:thing| code| files?)"
+    r"(?: yet| for now)?(?:[,.;!]|$)|(?:先|暂时)(?:不要|别)(?:修?改|动|写)(?:任何)?(?:代码|东西|文件)?(?:[，。！]|$)"
+)
+_RULES_OUT = re.compile(
+    r"(?i)^\W*(?:no|nope|nah)\b(?! (?:problem|worries|idea))|\b(?:too? (?:much|many|big|complex|complicated|risky)"
+    r"|(?:not|n[’']t) (?:\w+ )?(?:needed|necessary|feasible|worth)|overkill|out of scope|no need|for now"
+    r"|(?:we|i) (?:don[’']?t|do not|won[’']t) (?:need|want)|let[’']?s (?:not|stop|skip|drop"
+    r"|defer|leave))\b"
+    r"|^不[，,用行]|没必要|不需要|不值得|太(?:复杂|多|麻烦)|暂时|先不|就够|去掉"
+)
+_SETTLES = re.compile(
+    r"(?i)\b(?:let[’']?s (?!see|look|go\b|continue|move on)|i think (?:we|it should)|"
+    r"we (?:\w+ )?(?:should|need to|want)"
+    r"|should be|i(?:[’']d| would) (?:like|rather)|instead|(?:is|are|[’']s) (?:fine|acceptable|enough)|will suffice"
+    r"|how about|go with|decided|getting rid of)|决定|采用|改成|改用|我们(?:应该|要|就)|就用|就按|不如"
+)
+_CAUSE = re.compile(
+    r"(?i)\broot cause\b|\bthe (?:real |actual )?(?:problem|issue|bug|cause|culprit)(?: is| was|\W*:)"
+    r"|根本?因|原因(?:是|在于)|问题(?:出在|在于)"
+)
+_PLEASANTRY = re.compile(
+    r"(?i)(?:(?:good|great|excellent|perfect|nice)(?: \w+)?|you[’']re (?:absolutely )?right|now i (?:see|understand)"
+    r"|i see|好的|好问题|明白了|你说得对)\W*$|(?:now )?i (?:now )?have (?:a |all |enough |comprehensive |the full )"
 )
 _CALLS_OFF = re.compile(
     r"(?i)\b(?:never ?mind|(?:scratch|forget|cancel|disregard|ignore) (?:that|it))\b|算了|作废|撤回"
@@ -79,7 +106,7 @@ _PICKS = re.compile(
 )
 _POINTS_BACK = re.compile(r"\b(?:it|this|that|these|those|them|again|all)\b|这|那|它|刚才|上面", re.IGNORECASE)
 _MACHINE_LINE = re.compile(
-    r"\s*(?:at \S+.*[:(]\d|File \"|Traceback |\[?\d{4}[-/]\d\d[-/]\d\d|\[?\d\d:\d\d:\d\d|[$❯➜⎿│├└] |@@ |[+-]\s{2,}\S"
+    r"\s*(?:at \S+.*[:(]\d|File \"|Traceback |\[?\d{4}[-/]\d\d[-/]\d\d|\[?\d\d:\d\d:\d\d|[$❯➜⎿⏺│├└] |@@ |[+-]\s{2,}\S"
     r"|\S+:\d+[:)]|\[?(?:INFO|WARN|WARNING|DEBUG|ERROR|TRACE|FAIL|PASS)\b|[{}\]]|\"[^\"]+\": |//)|.*[{};]\s*$"
 )
 _WORD = re.compile(r"[a-z0-9_]{3,}|[\u3400-\u9fff]+")
@@ -104,22 +131,25 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def _marked_lines(text: str) -> Iterator[tuple[bool, str]]:
-    fenced = False
+    """In a transcript copied from an agent's terminal, what is indented belongs to the mark above it."""
+    fenced = copied = False
     for line in text.split("\n"):
         fence = line.lstrip().startswith("```")
         if line.strip():
-            yield fenced or fence or _MACHINE_LINE.match(line[:400]) is not None, line
+            copied = copied and line[0] == " "
+            yield fenced or fence or copied or _MACHINE_LINE.match(line[:400]) is not None, line
+            copied = copied or "⏺" in line or "⎿" in line or "❯" in line
         fenced ^= fence and line.count("```") == 1
 
 
-def own_words(text: str) -> str:
-    """The text with a mark in place of each stretch of code or program output."""
+def own_words(text: str, most: int = 2) -> str:
+    """The text with a mark in place of each stretch of code or program output of more than `most` lines."""
     if len(text) > _MOST_CHARS:
         text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
     parts: list[str] = []
     for pasted, marked in groupby(_marked_lines(text), key=lambda pair: pair[0]):
         lines = [line for _, line in marked]
-        parts += [f"[{len(lines)} pasted lines]"] if pasted and len(lines) > 2 else lines
+        parts += [f"[{len(lines)} pasted lines]"] if pasted and len(lines) > most else lines
     return "\n".join(parts)
 
 
@@ -135,6 +165,17 @@ def asks(text: str) -> bool:
 def announces(sentence: str) -> bool:
     """Whether it only says what the agent is about to do."""
     return _ANNOUNCES.match(sentence) is not None
+
+
+def is_filler(sentence: str) -> bool:
+    """Whether it is only a courtesy, or only says what the agent is about to do."""
+    return announces(sentence) or _PLEASANTRY.match(sentence) is not None
+
+
+def from_cause(text: str) -> str:
+    """The text from the line that names the cause of a fault, if one does."""
+    found = _CAUSE.search(text[:4000])
+    return text[text.rfind("\n", 0, found.start()) + 1 :] if found else ""
 
 
 def breaks_off(text: str) -> bool:
@@ -164,6 +205,21 @@ def is_firm(rule: str) -> bool:
 def is_plain_rule(rule: str) -> bool:
     """Whether a rule is firm, or is nothing but an instruction to use, keep or leave something."""
     return is_firm(rule) or re.match(r"(?i)(?:please )?(?:use|keep|leave)\b", rule) is not None
+
+
+def holds_off(rule: str) -> bool:
+    """Whether it only asks for an answer before any change, which the next order to make one ends."""
+    return _HOLDS_OFF.search(rule) is not None and not is_lasting(rule)
+
+
+def rules_out(sentence: str) -> bool:
+    """Whether it turns something down, or sets a limit to the job."""
+    return not is_question(sentence) and _RULES_OUT.search(sentence) is not None
+
+
+def settles(sentence: str) -> bool:
+    """Whether it says how a thing is to be."""
+    return rules_out(sentence) or (not is_question(sentence) and _SETTLES.search(sentence) is not None)
 
 
 def prescribes(rule: str) -> bool:
@@ -197,12 +253,15 @@ def is_assent(text: str) -> bool:
 def option_picked(text: str) -> str:
     """The letter or number of the one option that a reply chooses."""
     found = _PICKS.match(text)
-    return found[1] if found and not re.search(r"\n\W*[A-E1-9][.)]", text) else ""
+    # Numbered points of the user's own pick nothing.
+    return found[1] if found and not re.search(r"\n[^\w\n]*[A-E1-9][.)]|^\d[.)](?: \S+){4}", text) else ""
 
 
 def option(offer: str, label: str) -> str:
     """The line that offers this option. Of several lists, only one that closes the offer can be meant."""
-    found = list(re.finditer(rf"(?m)^[#* \t-]*((?:(?i:option|approach) |方案|选项)?{label}[.):、：](?!\d).*)", offer))
+    found = list(
+        re.finditer(rf"(?m)^[#*| \t-]*((?:(?i:option|approach) |方案|选项)?{label}[.):、：](?!\d)[^|\n]*)", offer)
+    )
     return found[-1][1] if found and (len(found) == 1 or len(offer) - found[-1].end() < 400) else ""
 
 

@@ -38,6 +38,11 @@ class Run:
     def is_check(self) -> bool:
         return any(part.is_check for part in self.parts)
 
+    @cached_property
+    def shows(self) -> bool:
+        """Whether it printed a record in words, such as the ticket that the agent is working on."""
+        return all(part.shows for part in self.parts) and self.output[:1] not in "{["
+
     @property
     def result(self) -> int:
         """The row that shows how it ended."""

@@ -17,7 +17,7 @@ _FILE = re.compile(r"[\w.~@/\\:-]*\w\.[A-Za-z]\w{0,7}")
 _SEARCHERS = frozenset(("grep", "egrep", "rg", "ag", "select-string"))
 _LOOKERS = _SEARCHERS | frozenset(
     """cat bat nl sed awk head tail less wc ls tree find fd stat file du diff jq sort cut which type pwd echo printf cd
-    sleep true false test [ [[ for while if done fi export set date get-content get-childitem""".split()  # noqa: SIM905
+    sleep break continue true false test [ [[ for while if done fi export set date get-content get-childitem""".split()  # noqa: SIM905
 )
 _CHORES = frozenset(("mkdir", "touch", "chmod", "cp", "mv", "rm", "rmdir", "ln", "kill"))
 _GIT_LOOKS = frozenset(
@@ -28,17 +28,40 @@ _CHECKS = re.compile(
     r"(?:test|tests|spec|lint|check|build|compile|fmt|format|bench)\b"
     r"|\b(?:make|tsc|mypy|pyright|ruff|clippy|vet|tox|jest)\b"
 )
+_PURPOSES = {
+    "test": re.compile(r"(?:tests?|spec)\b|\b(?:tox|jest)\b"),
+    "lint": re.compile(r"(?:lint|check)\b|\b(?:tsc|mypy|pyright|clippy|vet|credo)\b"),
+    "format": re.compile(r"(?:fmt|format)\b"),
+}
+_PROBES = frozenset(("--help", "help", "--version", "version"))
+_MISUSE = re.compile(
+    r"(?im)^usage:|\b(?:unknown|unrecognized|invalid|unexpected) (?:flag|option|argument|(?:sub)?command)s?\b"
+    r"|\b(?:accepts at most|too many arguments)\b|未知的?(?:选项|参数|命令)|无效的?(?:选项|参数)"
+)
 _ERROR = re.compile(
     r"(?:Error|Exception)(?::|\) )|\b(?:error|ERROR)(?:\[\w+\]| TS\d+)?:|^\W*(?:FAIL|FAILED|ERROR)\b|^(?:fatal|panic):"
     r"|\bpanicked at\b|^\S+\.\w+:\d+:\d+: |\b[1-9]\d* (?:failed|failures?|errors?)\b|command not found|^E  +\S"
-    r"|^(?:\S+ )?[1-9]\d* (?:issues?|problems?):?$|错误[:：]|失败[:：]"
+    r"|^(?:\S+ )?[1-9]\d* (?:issues?|problems?):?$|^CONFLICT \(|错误[:：]|失败[:：]"
 )
-_ERROR_HINTS = ("rror", "xception", "ERROR", "FAIL", "fail", "fatal", "panic", "not found", "issue", "错误", "失败")
+_ERROR_HINTS = (
+    "rror",
+    "xception",
+    "ERROR",
+    "FAIL",
+    "fail",
+    "fatal",
+    "panic",
+    "not found",
+    "issue",
+    "CONFLICT",
+    "错误",
+    "失败",
+)
 _SOURCE = re.compile(
     r"\s*\d+[→\t]|[+-]\s|(?:\S+:\d+[:-])?\s*(?:raise|except|class|def|throw|catch|import|return|if|#|//|\})\s|.*[{;]\s*$"
 )
 _VERDICT = re.compile(
-    r"\b\d+ (?:passed|passing|tests?|examples?)\b|\b0 issues|^(?:ok|PASS|OK)\b|^https?://\S+$"
+    r"\b\d+ (?:passed|passing|tests?|examples?)\b|\b0 issues|^(?:PASS|OK)\b|^https?://\S+$"
     r"|^[✓✔]|(?i:\bsuccess(?:ful(?:ly)?)?\b)|成功|通过"
 )
 _DOCUMENT_CHARS = 40_000
@@ -88,6 +111,8 @@ class Command(NamedTuple):
         """Whether it only shows what is there, or is the shell's own glue."""
         if self.program == "git":
             return not _GIT_LOOKS.isdisjoint(self.words[1:4])
+        if not _PROBES.isdisjoint(self.words[1:2]) or "--help" in self.words:
+            return True
         return (self.program in _LOOKERS and not self.written) or not re.match(r"[\w./~]", self.words[0])
 
     @property
@@ -97,6 +122,22 @@ class Command(NamedTuple):
             _CHECKS.search(" ".join(word for word in self.words[:5] if "/" not in word or word is self.words[0]))
             is not None
         )
+
+    @property
+    def purpose(self) -> str:
+        """Of a check: test, lint, format or build."""
+        words = " ".join(word for word in self.words[:5] if "/" not in word or word is self.words[0])
+        return next((name for name, pattern in _PURPOSES.items() if pattern.search(words)), "build")
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether it picks out some files or tests, and so belongs to one piece of work."""
+        return bool(self.files) or any(word in ("-run", "-k", "-t", "--filter") or "::" in word for word in self.words)
+
+    @property
+    def shows(self) -> bool:
+        """Whether it prints a record from elsewhere, such as a ticket."""
+        return self.program != "git" and not {"show", "view"}.isdisjoint(self.words[1:3])
 
     @property
     def is_chore(self) -> bool:
@@ -160,6 +201,16 @@ def error_lines(output: str, failed: bool) -> Iterator[str]:
         likely = len(line) < 400 and (failed or any(hint in line for hint in _ERROR_HINTS))
         if likely and _ERROR.search(line) and not _SOURCE.match(line):
             yield normal(line)
+
+
+def misuse(output: str) -> str:
+    """The line in which a program refuses its arguments."""
+    return next((normal(line) for line in output[:600].split("\n") if _MISUSE.search(line)), "")
+
+
+def located(output: str) -> list[str]:
+    """The lines that open with a file and a line number, as the message of a failed assertion does."""
+    return [normal(line) for line in _lines(output) if _PLACE.match(line.strip()) and not _SOURCE.match(line)]
 
 
 def last_line(output: str) -> str:

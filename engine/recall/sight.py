@@ -83,5 +83,5 @@ class Sight:
 
     def covers(self, text: str) -> bool:
         """Whether most of what a longer text speaks of comes up anywhere in the summary."""
-        about = prose.terms(text)
+        about = prose.terms(_ASIDE.sub("", text) or text)
         return len(about & self._terms) >= len(about) * _SAME

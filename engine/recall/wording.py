@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from ..model.quoting import inline, quote
 from ..model.session import Session
@@ -9,7 +10,7 @@ from ..model.text import inert
 from ..model.tokens import estimate
 from . import prose
 
-_MOST_NAMED = 12
+_MOST_NAMED, _FILLER_TOKENS = 12, 16
 _MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\( ?[^()\s]{1,400} ?\)", re.MULTILINE)
 
 
@@ -30,14 +31,24 @@ def named(session: Session, rows: list[int]) -> str:
     return f"seq{'s' * (len(rows) > 1)} {', '.join(map(session.name, rows))}"
 
 
-def plain(text: str) -> str:
-    """Prose without its Markdown marks, its links' targets and its long stretches of code."""
-    return _MARKUP.sub("", prose.own_words(text))
+def plain(text: str, code_lines: int = 2) -> str:
+    """Prose without its Markdown marks, its links' targets and its longer stretches of code."""
+    return _MARKUP.sub("", prose.own_words(text, code_lines))
+
+
+def to_the_point(text: str) -> str:
+    """The agent's words from the first sentence that says something."""
+    for sentence in islice(prose.sentences(text[:600]), 4):
+        rest = text.partition(sentence)[2].lstrip()
+        if not rest or not prose.is_filler(sentence) or estimate(sentence) > _FILLER_TOKENS:
+            break
+        text = rest
+    return text
 
 
 def gist(text: str, start: int, end: int = 0) -> str:
     """One line: this many tokens of its start and of its end, cut between sentences where that loses little."""
-    line = prose.normal(plain(text))
+    line = prose.normal(plain(text, max(2, (start + end) // 20)))
     if estimate(line) <= (start + end) * 1.15:
         return line
     first, last = prose.head(line, start), prose.head(line[::-1], end)[::-1]

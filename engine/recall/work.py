@@ -20,6 +20,8 @@ _MESSAGES, _EDITS = 400, 200
 """How far back the log is read: this many messages, and this many rows that change a file."""
 _CHANGES_A_FILE = 12
 _MENTIONING = 80
+_OUTSIDE = re.compile(r"[/~]|[A-Za-z]:")
+_SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|(?:.*/)?\.git/objects/|.*\\Temp\\")
 
 
 def split_path(path: str) -> tuple[str, str]:
@@ -43,13 +45,11 @@ class Touch:
     @cached_property
     def defined(self) -> list[str]:
         """The newest change's first."""
-        return list(
-            dict.fromkeys(name for each in self.changes[:_CHANGES_A_FILE] for name in symbols.defined(each)[:6])
-        )
+        return list(dict.fromkeys(symbols.defined(self.changes[:_CHANGES_A_FILE])))
 
     def names(self, used: int) -> list[str]:
         """What its changes define, with this many of the names that the last ones use, which tell where they were."""
-        uses = [name for change in self.changes[:3] for name in symbols.used(change)] if used else []
+        uses = symbols.used(self.changes[:3]) if used else ()
         others = [name for name in dict.fromkeys(uses) if name not in self.defined][:used]
         return [*self.defined[:4], *others, *self.defined[4:]]
 
@@ -61,6 +61,7 @@ class Step:
     row: int
     said: str
     actions: list[Action]
+    thought: str = ""
 
 
 def _steps(log: Log, messages: Iterable[int], edits: Iterable[int]) -> Iterator[Step]:
@@ -70,7 +71,8 @@ def _steps(log: Log, messages: Iterable[int], edits: Iterable[int]) -> Iterator[
         if session.table.kind[row] == Kind.ASSISTANT and session.fate[row] != Fate.UNSENT:
             actions = actions_at(log, row)
             in_reply = {action.call_id for action in actions}
-            yield Step(row, spoken(log, row), actions)
+            thought = "\n".join(block.text for block in log.message(row).blocks if block.type == "reasoning")
+            yield Step(row, spoken(log, row), actions, thought.strip())
         elif actions := [action for action in actions_at(log, row) if action.call_id not in in_reply]:
             yield Step(row, "", [action for action in actions if action.result is not None])
 
@@ -81,6 +83,7 @@ class Work:
     def __init__(self, log: Log, at: int, since: int = 0) -> None:
         self.log, self.at = log, at
         self.steps: list[Step] = []
+        self.thoughts: list[Step] = []
         self.changed: dict[str, Touch] = {}
         self.read: dict[str, Touch] = {}
         self.searched: dict[str, Touch] = {}
@@ -99,13 +102,19 @@ class Work:
                 # A forked subagent has seen what its parent read, but did not do its parent's work.
                 if row >= own or action.intent.verb in ("read", "search"):
                     self._take(action)
-            if recent and row >= max(own, recent[-1]) and (step.said or step.actions):
-                self.steps.append(step)
+            if recent and row >= max(own, recent[-1]):
+                self.steps += [step] if step.said or step.actions else []
+                self.thoughts += [step] if step.thought else []
 
     def short(self, path: str) -> str:
         """From the project's root, where it lies under it."""
         cwd = self.log.header.cwd.rstrip("/\\")
         return (path[len(cwd) + 1 :] if cwd and path.startswith((cwd + "/", cwd + "\\")) else path).removeprefix("./")
+
+    @staticmethod
+    def is_scratch(path: str) -> bool:
+        """For a path as `short` gives it, so that a project that lies in a temporary folder is not scratch."""
+        return _SCRATCH.match(path) is not None
 
     def rooted(self, text: str) -> str:
         """A command or its output with the project's root left out of its paths."""
@@ -214,7 +223,24 @@ class Work:
 
     @cached_property
     def commits(self) -> list[Run]:
-        return [run for run in self.calls.values() if run.commit]
+        made = (run for run in self.calls.values() if run.commit)
+        return [run for run in made if not self.is_scratch(run.text.removeprefix("cd "))]
+
+    @cached_property
+    def uncommitted(self) -> list[str]:
+        """The project's files that the agent has changed since its own last commit."""
+        since = self.commits[0].action.row if self.commits else -1
+        return [path for path, touch in self.changed.items() if touch.row > since and not _OUTSIDE.match(path)]
+
+    @cached_property
+    def planning(self) -> int | None:
+        """The row that put the session in plan mode, if it still is."""
+        session = self.log.session
+        for row in islice(session.on_branch(session.messages, self.at), _MESSAGES):
+            worded = session.table.kind[row] != Kind.RESULT or session.voice(row) == "user"
+            if worded and (mode := self.log.message(row).values.get("mode")):
+                return row if mode == ["plan"] else None
+        return None
 
     @cached_property
     def commands(self) -> list[Run]:
@@ -228,6 +254,8 @@ class Work:
             nth, alike = min(seen[family] for family in families), run.text[:60] in starts
             starts.add(run.text[:60])
             if nth > 2 or (alike and nth > 1) or all(part.is_chore for part in run.parts) or run.commit or run.stopped:
+                continue
+            if place > 2 and not run.is_check and not run.verdict.startswith("http") and nth > 1:
                 continue
             # An old failure that edits and other commands have overtaken says nothing of how things stand.
             if not (run.failing and (nth > 1 or (place > 2 and run.action.row < self.last_edit and not run.is_check))):

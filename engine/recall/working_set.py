@@ -4,24 +4,28 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ..model.quoting import inline
+from ..model.tokens import estimate
 from . import prose, shell, symbols
 from .runs import Run
 from .wording import fitting, size, span
 from .work import Touch, Work, split_path
 
 _COMMAND_CHARS, _OUTPUT_CHARS = 120, 20_000
-_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 7, 8, 10
+_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 5, 8, 10
+_IN_USE = 20
+"""In steps."""
 
 
 def _failure(run: Run, tokens: int) -> str:
-    """The first error with what follows it, and then the other errors."""
+    """The first error with what follows it, the other errors, and the last messages that name a line of a file."""
     output = prose.normal(run.output[-_OUTPUT_CHARS:])
     start = output.find(run.error) if run.error else -1
     if start < 0:
         return f"{run.error} {prose.ends(output, tokens, 0.3)}"
-    first = prose.head(output[start:], tokens // 2)
-    others = (line for line in dict.fromkeys(shell.error_lines(run.output, True)) if line[:40] not in first)
-    return " … ".join([first, *fitting(others, tokens // 2)])
+    first = prose.head(output[start:], max(tokens // 3, min(estimate(run.error), tokens)))
+    lines = dict.fromkeys([*shell.error_lines(run.output, True), *shell.located(run.output)[-4:]])
+    others = (prose.head(line, 50) for line in lines if line not in first and len(line.split()) > 1)
+    return " … ".join([first, *fitting(others, tokens - estimate(first))])
 
 
 def ending(run: Run, tokens: int = 0) -> str:
@@ -39,9 +43,10 @@ def ending(run: Run, tokens: int = 0) -> str:
         return f"{how} {span(prose.normal(text))}" + (f", also naming {span(', '.join(places))}" if places else "")
     if run.commit:
         return f"made {inline(run.commit, 80)}"
-    if run.verdict:
+    if run.verdict and not (tokens and run.shows):
         return f"ok, {inline(run.verdict, 70)}"
-    return f"ok, {span(prose.normal(prose.ends(run.output, tokens)))}" if tokens and run.output else "ok"
+    worth = tokens and run.output and not run.is_check
+    return f"ok, {span(prose.normal(prose.ends(run.output, tokens)))}" if worth else "ok"
 
 
 def _names(names: list[str]) -> str:
@@ -49,12 +54,14 @@ def _names(names: list[str]) -> str:
 
 
 def _by_folder(work: Work, files: Iterable[tuple[Touch, list[str]]], room: float) -> tuple[list[str], int]:
-    """Lines that name each folder once, and how many of these files fit. Names take at most half of the room."""
+    """Lines that give each folder and name once, and how many files fit. Names take at most half of the room."""
+    given: set[str] = set()
     folders: dict[str, list[str]] = {}
     for_names = room / 2
     for touch, names in files:
         folder, name = split_path(touch.text)
-        names = fitting(names, min(for_names, room / 3))
+        names = fitting((each for each in names if each not in given), min(for_names, room / 3))
+        given.update(names)
         entry = f"{inline(name)} #{work.log.session.name(touch.row)}{_names(names)}"
         if (room := room - size([entry, *([] if folder in folders else [folder])])) < 0:
             break
@@ -64,8 +71,14 @@ def _by_folder(work: Work, files: Iterable[tuple[Touch, list[str]]], room: float
     return lines, sum(map(len, folders.values()))
 
 
+def _lasting(work: Work, files: Iterable[Touch]) -> Iterator[Touch]:
+    """A scratch file counts only while it is in use."""
+    in_use = min((step.row for step in work.steps[:_IN_USE]), default=0)
+    return (touch for touch in files if touch.row >= in_use or not work.is_scratch(touch.text))
+
+
 def _listed(title: str, lines: list[str], left_out: int = 0) -> list[str]:
-    return [f"{title}{f', {left_out} older left out' if left_out else ''}:", *lines] if lines else []
+    return [f"{title}{f', {left_out} more left out' if left_out else ''}:", *lines] if lines else []
 
 
 def _commands(work: Work, told: Collection[str], room: float) -> list[str]:
@@ -89,10 +102,13 @@ def _commands(work: Work, told: Collection[str], room: float) -> list[str]:
 
 
 def _searches(work: Work) -> Iterator[str]:
+    """One that shows no new name and no file is left out."""
+    seen: set[str] = set()
     for place, touch in enumerate(islice(work.searched.values(), _MOST_SEARCHES)):
-        hits = work.hits(touch)[: 6 if place < 3 else 2]
-        if hits or symbols.NAME.search(touch.text):
+        hits, names = work.hits(touch)[: 6 if place < 3 else 2], set(symbols.NAME.findall(touch.text))
+        if names - seen or set(hits) - seen:
             yield f"{inline(touch.text, 120)} #{work.log.session.name(touch.row)}{_names(hits)}"
+        seen.update(names, hits)
 
 
 def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
@@ -102,7 +118,7 @@ def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
     commits = [f"Commits, newest first: {'; '.join(made)}"] if (made := fitting(made, room * 0.12)) else []
     changed = (
         (touch, touch.names(7 if place < 3 else 2)[: 14 if place < 3 else 4])
-        for place, touch in enumerate(work.changed.values())
+        for place, touch in enumerate(_lasting(work, work.changed.values()))
     )
     files, count = _by_folder(work, changed, (room - size(commits)) * 0.42)
     lines = _listed("Changed (names touched)", files, len(work.changed) - count) + commits
@@ -111,7 +127,7 @@ def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
         touch, checks = work.planned
         if named := fitting((inline(check, 80) for check in checks), (room - size(lines)) / 4):
             lines.append(f"Checks named in {inline(work.label(touch.text))}: {'; '.join(named)}")
-    only_read = (touch for path, touch in work.read.items() if path not in work.changed)
+    only_read = (touch for touch in _lasting(work, work.read.values()) if touch.text not in work.changed)
     read = (
         (touch, work.outline(touch, place < 3) if place < _OUTLINED else []) for place, touch in enumerate(only_read)
     )

@@ -143,7 +143,7 @@ def test_a_rule_stays_however_many_later_orders_share_its_words(home):
 def test_words_that_lead_up_to_a_call_are_no_answer(home):
     made = ClaudeLog()
     turn(made, "Add a banner to the start page.", "Now let me add the import:")
-    assert "partway" in checkpoint(made, home)
+    assert "not yet replied" in checkpoint(made, home)
 
 
 def test_long_runs_of_odd_text_are_read_in_good_time(home):
@@ -200,7 +200,7 @@ def test_what_was_answered_is_marked_and_pasted_output_becomes_a_pointer(home):
     turn(made, "Add a health check to the gateway service.", "The health check is in.")
     text = checkpoint(made, home)
     assert "worker crashed" not in text and "[60 pasted lines]" in text and f"the rest is at seq {seq}" in text
-    assert "ran out of memory" in text and "ended your turn" in text and "partway" not in text
+    assert "ran out of memory" in text and "ended your turn" in text and "not yet replied" not in text
 
 
 def working(made, said):
@@ -225,7 +225,7 @@ def test_the_work_is_told_as_the_log_shows_it(home, said):
     assert "`total.py`" in changed and "cart_total" in changed and "never.py" not in changed
     assert re.search(r"`money.py` #\d+ \(`round_cents`\)", text) and "1f2e3d4 Total the cart" in text
     assert "`pytest -q`: printed `FAILED tests/test_cart.py::test_tax" in text and "`ruff check .`: ok" in text
-    assert said in text and "partway" in text
+    assert said in text and "not yet replied" in text
 
 
 def test_the_third_handoff_is_no_emptier_than_the_first(home):
