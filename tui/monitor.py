@@ -14,6 +14,8 @@ from ..engine.model.text import one_line
 
 _LOOK_SECONDS = 1
 _REPORT_SECONDS = 0.25
+_AGES_SECONDS = 10
+"""How often a list in which nothing has changed is drawn again, for its ages."""
 
 
 class Survey(NamedTuple):
@@ -32,7 +34,7 @@ def _worded(news: News) -> str:
 
 
 class SessionMonitor:
-    """Gives `report` a survey whenever the list is showing or there is news."""
+    """Gives `report` a survey whenever the list on screen has changed, or there is news."""
 
     def __init__(
         self,
@@ -46,7 +48,8 @@ class SessionMonitor:
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._watched: Path | None = None
         self._watcher: Watcher | None = None
-        self._summaries, self._surveyed, self._cost = list[SessionSummary](), float("-inf"), 0.0
+        self._summaries, self._surveyed, self._costs = list[SessionSummary](), float("-inf"), (0.0, 0.0)
+        self._reported: tuple[Survey, float] | None = None
 
     def attend(self, watched: Path | None) -> None:
         """`watched` is the session on screen, which has its own notices; None while the list is showing."""
@@ -73,20 +76,22 @@ class SessionMonitor:
                 catalog = catalog or Catalog(self._config_file, self._override, self._also)
                 self._look(catalog)
             except Exception as error:  # or the list would look for ever
-                self._report(Survey(self._summaries.copy(), [f"Sessions could not be listed: {error}"], []))
+                self._tell(Survey(self._summaries.copy(), [f"Sessions could not be listed: {error}"], []))
             if not self._stopping:
                 self._wake.wait(_LOOK_SECONDS)
         if catalog:
             catalog.save()
 
     def _look(self, catalog: Catalog) -> None:
-        # However many sessions there are, surveying takes a bounded share of the time.
-        due = self._surveyed + max(2, self._cost * (500 if self._watched else 20))
+        # However many sessions there are, surveying takes a bounded share of the time. One slow survey is no guide.
+        due = self._surveyed + max(2, min(self._costs) * (500 if self._watched else 125))
+        if self._wake.is_set():
+            self._reported = None
         if self._wake.is_set() or time.monotonic() > due:
             self._wake.clear()
             began = time.thread_time()
             self._summaries, self._surveyed = catalog.survey(), time.monotonic()
-            self._cost = time.thread_time() - began
+            self._costs = self._costs[1], time.thread_time() - began
         else:
             self._summaries = [catalog.recheck(summary) if summary.live else summary for summary in self._summaries]
         self._measure(catalog, self._summaries)
@@ -102,7 +107,7 @@ class SessionMonitor:
             if not summary.measured and (summary.live or not self._watched):
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     reported = time.monotonic()
-                    self._report(Survey(summaries.copy(), catalog.warnings, []))
+                    self._tell(Survey(summaries.copy(), catalog.warnings, []))
                 summaries[at] = catalog.measure(summary)
             if not summary.live and time.monotonic() - began > 4 * _LOOK_SECONDS:
                 self._wake.set()
@@ -110,4 +115,10 @@ class SessionMonitor:
         self._watcher = self._watcher or Watcher(catalog)
         news = [_worded(each) for each in self._watcher.news(summaries, self._watched) if each.urgent]
         if news or not self._watched:
-            self._report(Survey(summaries.copy(), catalog.warnings, news))
+            self._tell(Survey(summaries.copy(), catalog.warnings, news))
+
+    def _tell(self, survey: Survey) -> None:
+        last, now = self._reported, time.monotonic()
+        if survey.news or not last or last[0] != survey or now - last[1] > _AGES_SECONDS:
+            self._reported = survey, now
+            self._report(survey)
