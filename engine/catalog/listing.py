@@ -3,10 +3,13 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from ..control.config_file import ConfigFile
@@ -22,9 +25,16 @@ from ..storage import cache, record_file
 from ..storage.fingerprint import Signature, signature
 from ..storage.limits import MIB
 from .registry import HOSTS, READERS, channel_of, open_log, open_session
+from .sharing import shared_out
 
 _RECENT = 10
 _QUICK_BYTES = 16 * MIB
+
+
+@lru_cache(maxsize=1 << 15)
+def _path(location: bytes) -> Path:
+    """Making a Path takes longer than looking at its file."""
+    return Path(os.fsdecode(location))
 
 
 class SessionSummary(Struct, frozen=True):
@@ -54,7 +64,7 @@ class SessionSummary(Struct, frozen=True):
 
     @property
     def path(self) -> Path:
-        return Path(os.fsdecode(self.location))
+        return _path(self.location)
 
     @property
     def modified(self) -> float:
@@ -88,7 +98,7 @@ def searched_folders() -> list[Path]:
     return list(dict.fromkeys(root for reader in READERS for root in reader.roots()))
 
 
-def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[Path]:
+def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[str]:
     def note(error: OSError) -> None:
         failures.setdefault(os.fsdecode(error.filename or reader.title), error.strerror or str(error))
 
@@ -102,12 +112,12 @@ def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[Path]:
         except OSError as error:
             note(error)
     try:
-        yield from reader.discover()
+        yield from map(os.fspath, reader.discover())
     except OSError as error:
         note(error)
 
 
-def discover(warnings: list[str] | None = None) -> list[Path]:
+def discover(warnings: list[str] | None = None) -> list[str]:
     """Every log that can be found. A folder that cannot be read adds a warning."""
     failures: dict[str, str] = {}
     paths = list(dict.fromkeys(path for reader in READERS for path in _discover(reader, failures)))
@@ -168,6 +178,36 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def _measured(summary: SessionSummary, opened: OpenSession) -> SessionSummary:
+    log, session = opened.log, opened.log.session
+    meter = opened.gauge().meter(session.last_row, session.surface)
+    limits = session.limits_at(session.last_row)
+    measured = replace(
+        summary,
+        measured=True,
+        title=_storable(title_of(log)),
+        turn=turn_of(log, summary.live),
+        standing=standing_of(log, summary.live),
+        used=meter.used,
+        window=meter.scale.window,
+        assumed=meter.scale.window_origin == "assumed",
+        budget_percent=meter.budget_percent,
+        number=len(session.windows),
+        unknown=session.unknown.copy(),
+        limits=Limits(provider=limits.provider, model=limits.model, window=limits.window, output=limits.output),
+    )
+    return replace(measured, settings=_settings(measured))
+
+
+def _read_quiet(summary: SessionSummary, config_file: ConfigFile, override: int | None) -> SessionSummary:
+    """Of a session that is not live, perhaps in a helper process."""
+    try:
+        opened = open_session(open_log(summary.path), config_file, override)
+    except BadInput as error:
+        return replace(summary, measured=True, error=str(error))
+    return _measured(summary, opened)
+
+
 def _sweep_records(known: Collection[SessionSummary]) -> None:
     for reader in READERS:
         if reader.records_beside:
@@ -179,7 +219,7 @@ class Catalog:
     """The sessions of every host. `also` is a log to list although it lies outside every host's folder."""
 
     def __init__(self, config_file: ConfigFile, override: int | None = None, also: Path | None = None) -> None:
-        self._config_file, self._override, self._also = config_file, override, [also] if also else []
+        self._config_file, self._override, self._also = config_file, override, [str(also)] if also else []
         self._config = config_file.current()
         self._known = {
             summary.location: summary for summary in cache.load(self._identity(), list[SessionSummary]) or []
@@ -198,7 +238,7 @@ class Catalog:
         settings: dict[object, str] = {}
 
         def holds(summary: SessionSummary) -> bool:
-            key = (os.path.dirname(summary.location), summary.header.cwd, repr(summary.limits), summary.window)
+            key = (os.path.dirname(summary.location), summary.header.cwd, encode(summary.limits), summary.window)
             if key not in settings:
                 settings[key] = _settings(summary)
             return config == self._config and settings[key] == summary.settings and self._turn_holds(summary)
@@ -214,33 +254,40 @@ class Catalog:
         opened = self._open.get(summary.location)
         return not summary.live or (opened is not None and turn_of(opened.log, True) == summary.turn)
 
-    def find(self) -> list[SessionSummary]:
-        """Every session, live ones first and then the newest, from headers and what is remembered."""
-        found: dict[bytes, SessionSummary] = {}
+    def _look(self) -> dict[bytes, SessionSummary]:
         warnings: list[str] = []
-        for path in (*discover(warnings), *self._also):
-            if summary := self._header(path, location := os.fsencode(path)):
-                found[location] = summary
-        live: set[bytes] = set()
-        for reader in READERS:
-            live.update(map(os.fsencode, reader.live([g.path for g in found.values() if g.header.host == reader.name])))
+        locations = map(os.fsencode, (*discover(warnings), *self._also))
+        found = {location: summary for location in locations if (summary := self._header(location))}
         if not self._swept or not self._known.keys() <= found.keys():
             self._unsaved |= cache.sweep(found)
             _sweep_records(found.values())
         self._known, self._swept, self.warnings = found, True, warnings
+        return found
+
+    def logs(self) -> list[SessionSummary]:
+        """Every session, the newest first. Quicker than `find`, as it takes none of them to be live."""
+        found = (replace(each, live=False, measured=False) if each.live else each for each in self._look().values())
+        return sorted(found, key=lambda summary: -summary.seen[2])
+
+    def find(self) -> list[SessionSummary]:
+        """Every session, live ones first and then the newest, from headers and what is remembered."""
+        found, live = self._look(), set[bytes]()
+        for reader in READERS:
+            live.update(map(os.fsencode, reader.live([g.path for g in found.values() if g.header.host == reader.name])))
         self._open = {location: opened for location, opened in self._open.items() if location in live}
         for location, summary in found.items():
             if summary.live != (location in live):
                 found[location] = replace(summary, live=location in live, measured=bool(summary.error))
-        return sorted(found.values(), key=lambda summary: (not summary.live, -summary.modified))
+        return sorted(found.values(), key=lambda summary: (not summary.live, -summary.seen[2]))
 
-    def _header(self, path: Path, location: bytes) -> SessionSummary | None:
+    def _header(self, location: bytes) -> SessionSummary | None:
         try:
-            seen, known = signature(path), self._known.get(location)
+            seen, known = signature(location), self._known.get(location)
         except OSError:
             return None
         if known and known.seen == seen and not known.error:
             return known
+        path = _path(location)
         try:
             header = identify(open_source(path), READERS)[1]
         except FileNotFoundError:
@@ -256,7 +303,7 @@ class Catalog:
 
     def recheck(self, summary: SessionSummary) -> SessionSummary:
         """Cheaper than a survey: has this one log changed?"""
-        fresh = self._header(summary.path, summary.location) or summary
+        fresh = self._header(summary.location) or summary
         fresh = replace(fresh, live=summary.live)
         return fresh if fresh.error or self._turn_holds(fresh) else replace(fresh, measured=False)
 
@@ -279,25 +326,19 @@ class Catalog:
             opened = self.opened(summary)
         except BadInput as error:
             return replace(summary, measured=True, error=str(error))
-        log, session = opened.log, opened.log.session
-        meter = opened.gauge().meter(session.last_row, session.surface)
-        limits = session.limits_at(session.last_row)
-        measured = replace(
-            summary,
-            measured=True,
-            title=_storable(title_of(log)),
-            turn=turn_of(log, summary.live),
-            standing=standing_of(log, summary.live),
-            used=meter.used,
-            window=meter.scale.window,
-            assumed=meter.scale.window_origin == "assumed",
-            budget_percent=meter.budget_percent,
-            number=len(session.windows),
-            unknown=session.unknown.copy(),
-            limits=Limits(provider=limits.provider, model=limits.model, window=limits.window, output=limits.output),
-        )
-        self._known[summary.location] = measured = replace(measured, settings=_settings(measured))
-        self._unsaved = True
+        return self._keep(_measured(summary, opened))
+
+    def measure_all(self, summaries: Sequence[SessionSummary]) -> Generator[SessionSummary]:
+        """As `measure` for each in turn, with helper processes reading ahead."""
+        quiet = (each for each in summaries if not each.measured and not each.live)
+        jobs = [(each.seen[1], (each, self._config_file, self._override)) for each in quiet]
+        with closing(shared_out(_read_quiet, jobs)) as results:
+            for each in summaries:
+                yield self.measure(each) if each.measured or each.live else self._keep(next(results))
+
+    def _keep(self, measured: SessionSummary) -> SessionSummary:
+        if not measured.error:
+            self._known[measured.location], self._unsaved = measured, True
         return measured
 
     def unknown_rows(self) -> dict[str, Counter[str]]:

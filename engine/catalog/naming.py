@@ -58,8 +58,8 @@ def _in_folder(folder: Path) -> Path:
     return logs[0]  # opening it says what is wrong
 
 
-def _headers(paths: Iterable[Path]) -> Iterator[tuple[Path, Header]]:
-    for path in paths:
+def _headers(paths: Iterable[str]) -> Iterator[tuple[Path, Header]]:
+    for path in map(Path, paths):
         with suppress(OSError, BadInput):
             yield path, identify(open_source(path), READERS)[1]
 
@@ -68,7 +68,7 @@ def _by_id(prefix: str) -> Path:
     warnings: list[str] = []
     paths = discover(warnings)
     # Hosts put the id in the path, so the other headers need reading only if that finds nothing.
-    for candidates in ([path for path in paths if prefix in str(path)], paths):
+    for candidates in ([path for path in paths if prefix in path], paths):
         found = [(path, header.id) for path, header in _headers(candidates) if header.id.startswith(prefix)]
         found = [match for match in found if match[1] == prefix] or found
         if len(found) == 1:
@@ -83,7 +83,7 @@ def resolve(name: str | None, config_file: ConfigFile) -> Path:
     """A log file, a session folder, an export zip, or an id or its prefix; by default the newest session here."""
     if name is None:
         catalog = Catalog(config_file)
-        sessions = here(catalog.find())
+        sessions = here(catalog.logs())
         catalog.save()
         if not sessions:
             place = next(iter(_working_folders()), "the current folder, which has been deleted")

@@ -1,7 +1,8 @@
 """What many sessions cost, remembered so that only a log that has changed is read again."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ..storage import cache
 from ..storage.fingerprint import Signature
 from .listing import SessionSummary, searched_folders
 from .registry import open_log
+from .sharing import shared_out
 
 
 class SessionCost(Struct, frozen=True):
@@ -57,7 +59,7 @@ def subagents_under(parents: Iterable[Header], headers: Iterable[Header]) -> set
     return found
 
 
-def _read(location: bytes, seen: Signature, config: Config, unmarked: int = 0) -> SessionCost:
+def _cost(location: bytes, seen: Signature, config: Config, unmarked: int) -> SessionCost:
     log = open_log(Path(os.fsdecode(location)))
     session, title = log.session, title_of(log).encode(errors="replace").decode()
     made, times = bill(session, config, min(unmarked, len(session.steps))), session.steps.column("time")
@@ -69,6 +71,14 @@ def _read(location: bytes, seen: Signature, config: Config, unmarked: int = 0) -
     )
 
 
+def _read(location: bytes, seen: Signature, config: Config, unmarked: int) -> SessionCost | str:
+    """Or why it cannot be read. It runs in helper processes."""
+    try:
+        return _cost(location, seen, config, unmarked)
+    except BadInput as error:
+        return str(error)
+
+
 def _unmarked_copies(costs: Iterable[SessionCost]) -> Iterator[tuple[SessionCost, int]]:
     """Each with the number of its first steps that a session which began no later has too."""
     earlier: set[int] = set()
@@ -78,30 +88,40 @@ def _unmarked_copies(costs: Iterable[SessionCost]) -> Iterator[tuple[SessionCost
             earlier.update(cost.prints)
 
 
-def costs_of(summaries: Iterable[SessionSummary], config: Config, warnings: list[str]) -> list[SessionCost]:
-    """A log that cannot be read adds a warning."""
+def costs_of(
+    summaries: Iterable[SessionSummary],
+    config: Config,
+    warnings: list[str],
+    progress: Callable[[int, int], None] | None = None,
+) -> list[SessionCost]:
+    """A log that cannot be read adds a warning. `progress` is told how many have been read, and how many are to be."""
     identity = repr(("costs", config.prices, edition(), searched_folders()))
     known = {each.location: each for each in cache.load(identity, list[SessionCost]) or []}
-    found: dict[bytes, SessionCost] = {}
+    wanted, changed = {each.location: each.seen for each in summaries}, False
 
-    def read(location: bytes, seen: Signature, unmarked: int = 0) -> None:
-        try:
-            found[location] = _read(location, seen, config, unmarked)
-        except BadInput as error:
-            warnings.append(f"skipped {error}")
+    def found() -> list[SessionCost]:
+        return [cost for location, seen in wanted.items() if (cost := known.get(location)) and cost.seen == seen]
 
-    for summary in summaries:
-        if (cost := known.get(summary.location)) and cost.seen == summary.seen:
-            found[summary.location] = cost
-        else:
-            read(summary.location, summary.seen)
-    for cost, unmarked in _unmarked_copies(found.values()):
-        if unmarked != cost.unmarked:
-            read(cost.location, cost.seen, unmarked)
-    if any(cost is not known.get(location) for location, cost in found.items()):
-        known |= found
-        cache.save(identity, list(known.values()), (Path(os.fsdecode(location)) for location in known))
-    return list(found.values())
+    def read(unmarked: dict[bytes, int]) -> None:
+        nonlocal changed
+        jobs = [(wanted[location][1], (location, wanted[location], config, n)) for location, n in unmarked.items()]
+        with closing(shared_out(_read, jobs)) as results:
+            for done, cost in enumerate(results, 1):
+                if isinstance(cost, str):
+                    warnings.append(f"skipped {cost}")
+                else:
+                    known[cost.location], changed = cost, True
+                if progress:
+                    progress(done, len(jobs))
+
+    try:
+        current = {cost.location for cost in found()}
+        read({location: 0 for location in wanted if location not in current})
+        read({cost.location: count for cost, count in _unmarked_copies(found()) if count != cost.unmarked})
+    finally:  # what was read before an interrupt is kept
+        if changed:
+            cache.save(identity, list(known.values()), (Path(os.fsdecode(location)) for location in known))
+    return found()
 
 
 def subagent_costs(

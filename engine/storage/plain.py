@@ -2,10 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from .source import PIECE, Lines, whole_lines
+
+_HEAD = 8192
+"""Often only the header is wanted, and of a thousand logs."""
 
 
 def _finished(line: bytes) -> bool:
@@ -30,7 +34,8 @@ class PlainFile(NamedTuple):
     def lines(self, offset: int, stop: int) -> Iterator[Lines]:
         with self.path.open("rb", buffering=0) as file:
             file.seek(offset)
-            for at, data in whole_lines(iter(lambda: file.read(PIECE), b"")):
+            head = file.read(PIECE if offset else _HEAD)
+            for at, data in whole_lines(chain([head], iter(lambda: file.read(PIECE), b""))):
                 begin = offset + at
                 if begin >= stop or not (data.endswith(b"\n") or _finished(data)):
                     return

@@ -252,7 +252,7 @@ def test_moved_folders_are_searched(home, monkeypatch):
     paths = {moved.write(home), profiled.write(home)}
     put(home / ".pi/agent/settings.json", {"sessionDir": "~/logs"})
     monkeypatch.setenv("PI_PROFILE", "work")
-    assert set(discover()) == paths
+    assert set(discover()) == set(map(str, paths))
 
 
 @pytest.mark.parametrize("rebuild", ["exit", "compaction"])

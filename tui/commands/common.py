@@ -114,6 +114,14 @@ def survey(catalog: "Catalog") -> "list[SessionSummary]":
     return summaries
 
 
+def logs_in(catalog: "Catalog") -> "list[SessionSummary]":
+    summaries = catalog.logs()
+    catalog.save()
+    for warning in catalog.warnings:
+        warn(warning)
+    return summaries
+
+
 def follow(name: str | None, window: int | None = None) -> "OpenSession":
     from ...engine.catalog.naming import resolve
     from ...engine.catalog.registry import open_log, open_session

@@ -8,7 +8,8 @@ import click
 
 from ...engine.model.errors import NotFound
 from ...engine.model.text import one_line, plural, short
-from .common import follow, json_option, load_config, mention_problems, say, say_json, survey, table, warn
+from .common import follow, json_option, load_config, logs_in, mention_problems, say, say_json, table, warn
+from .progress import ProgressLine
 
 if TYPE_CHECKING:
     from ...engine.catalog.spending import SessionCost
@@ -102,9 +103,8 @@ def _one(name: str | None, by_step: bool, as_json: bool) -> None:
     session, catalog = opened.log.session, Catalog(opened.config_file)
     made, subagents = (
         bill(session, opened.config),
-        subagent_costs(session.header, survey(catalog), opened.config, warnings),
+        subagent_costs(session.header, logs_in(catalog), opened.config, warnings),
     )
-    catalog.save()
     for warning in warnings:
         warn(warning)
     if as_json:
@@ -135,8 +135,9 @@ def _every(as_json: bool) -> None:
 
     config_file, warnings = load_config(), list[str]()
     catalog = Catalog(config_file)
-    costs = sorted(costs_of(survey(catalog), config_file.current(), warnings), key=lambda each: -each.spend.known_usd)
-    catalog.save()
+    with ProgressLine() as progress:
+        costs = costs_of(logs_in(catalog), config_file.current(), warnings, progress.reading)
+    costs.sort(key=lambda each: -each.spend.known_usd)
     for warning in warnings:
         warn(warning)
     if not costs:

@@ -6,23 +6,28 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from itertools import pairwise
+from math import inf
 from typing import TYPE_CHECKING
 
 import click
 
 from ...engine.model.errors import NotFound
-from ...engine.model.text import age, one_line, short, to_json
-from .common import json_option, load_config, say, standing_json, survey, window_option
+from ...engine.model.text import age, one_line, plural, short, to_json
+from .common import json_option, load_config, say, standing_json, survey, tell, window_option
+from .progress import ProgressLine
 
 if TYPE_CHECKING:
-    from ...engine.catalog.listing import SessionSummary
+    from ...engine.catalog.listing import Catalog, SessionSummary
     from ...engine.model.message import Json
 
 _WIDE = 110
 _TITLE = 60
 _SHORT_ID = re.compile(r"[a-z]+-.{4}|.{0,8}", re.DOTALL)
 _LONGEST_ID = 20
+_PATIENCE_SECONDS = 0.15
+"""How long the first rows on a terminal wait to be put in order."""
 
 
 def _summary_json(summary: "SessionSummary") -> "Json":
@@ -119,6 +124,21 @@ class _Fitted:
             yield fit(f"  ↳ {standing}", self._width).rstrip()
 
 
+def _with_recent_read(
+    catalog: "Catalog", summaries: "list[SessionSummary]", progress: ProgressLine, patience: float
+) -> "list[SessionSummary]":
+    """Only a live or recent one can come first. The live ones are all read, the others for `patience` seconds."""
+    recent = [each for each in summaries if each.may_need_attention and not each.measured]
+    read, live, deadline = dict[bytes, "SessionSummary"](), sum(each.live for each in recent), time.time() + patience
+    with closing(catalog.measure_all(recent)) as results:
+        for measured in results:
+            read[measured.location] = measured
+            progress.reading(len(read), len(summaries))
+            if len(read) >= live and time.time() > deadline:
+                break
+    return [read.get(each.location, each) for each in summaries]
+
+
 @click.command("list")
 @click.option("--live", is_flag=True, help="Only the sessions that are running.")
 @json_option
@@ -135,21 +155,27 @@ def list_sessions(live: bool, as_json: bool, window: int | None) -> None:
             say("[]")
         places = ", ".join(map(str, searched_folders()))
         raise NotFound("no session is running" if everything else f"no sessions in {places}. Try `ctxtop demo`")
-    try:
-        # The older ones cannot come first, so they are read as they are printed.
-        shown = nest(by_urgency(catalog.measure(each) if each.may_need_attention else each for each in chosen))
-        layout = _Whole()
-        if sys.stdout.isatty() and not as_json:
+    on_screen = sys.stdout.isatty() and not as_json
+    with ProgressLine() as progress, ExitStack() as stack:
+        stack.callback(catalog.save)
+        shown = nest(by_urgency(_with_recent_read(catalog, chosen, progress, _PATIENCE_SECONDS if on_screen else inf)))
+        layout, late = _Whole(), 0
+        if on_screen:
             layout = _Fitted(shutil.get_terminal_size().columns, shown, {each.header.id for each in everything})
+        progress.clear()
         say("[" if as_json else layout.heading)
-        for summary in shown:
-            measured = catalog.measure(summary)
+        results = stack.enter_context(closing(catalog.measure_all(shown)))
+        for done, (summary, measured) in enumerate(zip(shown, results, strict=True), 1):
+            progress.clear()
             if as_json:
                 say(to_json(_summary_json(measured)) + "," * (summary is not shown[-1]))
             else:
                 say("\n".join(layout.lines(measured)))
-    finally:
-        catalog.save()
+            if not summary.measured:
+                late += bool(measured.attention)
+                progress.reading(done, len(shown))
+    if late:
+        tell(f"{plural(late, 'session')} that may need you could not be listed first in time. List again for that.")
     if as_json:
         say("]")
 

@@ -66,7 +66,7 @@ def _in_all(query: "Query", wording: _Wording) -> Iterator[bytes]:
     from ...engine.catalog.searching import Skipped, Unindexed, index_all, search_all
 
     catalog, unindexed = Catalog(load_config()), list[Unindexed]()
-    summaries = catalog.find()
+    summaries = catalog.logs()
     catalog.save()
     for warning in catalog.warnings:
         warn(warning)
