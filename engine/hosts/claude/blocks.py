@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...model.message import Block, Json, all_text, as_object, as_objects, as_text, call_block, media_block, text_block
+from .layout import MOD
 
 _SENT = frozenset(
     """agent_listing_delta agent_mention async_hook_response auto_mode auto_mode_exit compact_file_reference date
@@ -62,6 +63,13 @@ def _file(attachment: Json) -> list[Block]:
     return [text_block(f"{name}\n{file['content']}")] if kind == "text" and "content" in file else all_text(attachment)
 
 
+def own_note(attachment: Json) -> str:
+    """The text of a note from ctxtop's mod. Claude Code itself says which plugin a note is from."""
+    if attachment.get("plugin") != MOD:
+        return ""
+    return "".join(block.text for block in all_text(attachment.get("content") or attachment.get("heldContent")))
+
+
 def attachment_blocks(attachment: Json, rendered: object) -> list[Block]:
     """What the model is given for an attachment; nothing if it is bookkeeping or not known."""
     if blocks := [block for part in as_objects(rendered) for block in content_blocks(part.get("content"))]:
@@ -69,6 +77,8 @@ def attachment_blocks(attachment: Json, rendered: object) -> list[Block]:
     match kind := as_text(attachment.get("type")):
         case "file":
             return _file(attachment)
+        case "plugin_note" if own_note(attachment):  # it waits for the next request
+            return [text_block(own_note(attachment))]
         case "queued_command":
             return list(content_blocks(attachment.get("prompt")))
         case "hook_success" if attachment.get("content") and attachment.get("hookEvent") in _PLAIN_HOOKS:

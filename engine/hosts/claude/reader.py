@@ -9,30 +9,14 @@ from ...model.anchors import Limits
 from ...model.message import Block, Json, Message, Order, as_object, as_text
 from ...model.session import Header, Session, TurnState
 from ...reading.locks import recently_written
-from ...reading.reader import Reader, Setting, home_from, label_of
-from . import messages, rows, tools
+from ...reading.reader import Reader, Setting, label_of
+from . import layout, messages, rows, tools
 from .processes import open_sessions
 from .settings import Settings, unextended_window, usual_trigger
 from .translate import ClaudeTranslator
 
 _HELPERS = ("agent-acompact-", "agent-aprompt_suggestion-")
 """Claude Code's own calls aside, which it logs as if they were subagents."""
-
-
-def _home() -> Path:
-    return home_from("CLAUDE_CONFIG_DIR", "~/.claude")
-
-
-def _home_of(path: Path) -> Path | None:
-    """None for a log that was copied out of Claude Code's folder."""
-    log = _parent_folder(path) or path
-    return log.parent.parent.parent if log.parent.parent.name == "projects" else None
-
-
-def _parent_folder(path: Path) -> Path | None:
-    """For a subagent's log, the folder that is named after its session."""
-    folders = path.parents if path.name.startswith("agent-") else ()
-    return next((folder.parent for folder in folders if folder.name == "subagents"), None)
 
 
 class ClaudeReader(Reader):
@@ -46,7 +30,7 @@ class ClaudeReader(Reader):
     records_beside = True
 
     def roots(self) -> list[Path]:
-        return [_home() / "projects"]
+        return [layout.home() / "projects"]
 
     def discover(self) -> Iterator[Path]:
         for root in self.roots():
@@ -81,7 +65,7 @@ class ClaudeReader(Reader):
         open_in = cache(open_sessions)
 
         def is_live(path: Path) -> bool:
-            home, parent = _home_of(path), _parent_folder(path)
+            home, parent = layout.home_of(path), layout.parent_folder(path)
             running = open_in(home) if home else None
             if running is None:
                 return recently_written(path)
@@ -90,7 +74,7 @@ class ClaudeReader(Reader):
         return set(filter(is_live, paths))
 
     def turn_state(self, path: Path, session: Session) -> TurnState:
-        home = _home_of(path)
+        home = layout.home_of(path)
         match ((home and open_sessions(home)) or {}).get(path.stem):
             case "busy":
                 return "working"
@@ -102,11 +86,11 @@ class ClaudeReader(Reader):
                 return session.turn.state
 
     def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
-        home = _home_of(path)
+        home = layout.home_of(path)
         return (home and Settings(home, header.cwd).window(limits.model)) or unextended_window(limits.model)
 
     def own_trigger(self, path: Path, header: Header, limits: Limits, window: int) -> Setting | None:
-        home = _home_of(path)
+        home = layout.home_of(path)
         return home and Settings(home, header.cwd).trigger(window)
 
     def default_trigger(self, header: Header, window: int, limits: Limits) -> int | None:

@@ -14,8 +14,9 @@ from ...model.text import utf8
 from ...model.tokens import estimate, estimate_blocks
 from ...reading.reader import UnknownRow, count_of, label_of, time_of
 from ...reading.vocabulary import tokens_by_server
+from ...storage.record_file import digest_of
 from ...storage.scan import Item, parse, parse_object
-from .blocks import UNSENT_ATTACHMENTS, attachment_blocks, content_blocks, results_in
+from .blocks import UNSENT_ATTACHMENTS, attachment_blocks, content_blocks, own_note, results_in
 from .voices import Sign, Speech, queued_speech, reply_in_result, speech
 
 BOOKKEEPING = frozenset(
@@ -68,7 +69,8 @@ class Node(Struct, gc=False):
     parent: str
     sidechain: bool
     inherited: bool
-    copy: bool
+    copy: str
+    """The uuid of the row that it repeats, as those that a mod's compaction keeps do."""
     what: object
     unknown: list[str]
 
@@ -106,6 +108,8 @@ class Said(Struct, gc=False):
     """Of a command's output, if it tells of a failure."""
     last: bool = False
     """A summary that follows the kept messages."""
+    digest: str = ""
+    """Of a text that a mod wrote."""
 
 
 class Attached(Struct, gc=False):
@@ -115,6 +119,15 @@ class Attached(Struct, gc=False):
     """`user` is sent before the prompt that it follows in the file, and `system` after it. Older logs have neither."""
     digest: int | None
     """Of the text of a queued message."""
+
+
+class OwnNote(Struct, gc=False):
+    """A note from ctxtop's mod."""
+
+    role: str
+    digest: str
+    waits: str
+    """Of the copy that is logged while it waits for a request: the uuid that it is to have."""
 
 
 class Queued(Struct, gc=False):
@@ -263,7 +276,7 @@ def _user(row: _Row, blocks: list[Block]) -> tuple[int, object]:
     if row.isCompactSummary:
         return Kind.SUMMARY, Said("", last=as_object(row.summarizeMetadata).get("direction") == "from")
     if row.rowSource == "hook":
-        return Kind.CONTEXT, Said("hook")
+        return Kind.CONTEXT, Said("hook", digest=digest_of("".join(block.text for block in blocks)))
     if row.sourceToolUseID:
         return Kind.CONTEXT, Said("")
     said = speech(blocks, row.origin, bool(row.isMeta))
@@ -277,6 +290,9 @@ def _attachment(row: _Row, blocks: list[Block]) -> _Decoded:
         return (
             (Kind.LOG, 0, None) if name in UNSENT_ATTACHMENTS else (Kind.UNKNOWN, 0, UnknownRow(f"attachment/{name}"))
         )
+    if name == "plugin_note" and (text := own_note(attachment)):
+        waits = "" if row.rendered else label_of(attachment.get("rowUuid"))
+        return Kind.CONTEXT, estimate_blocks(blocks), OwnNote(label_of(row.renderedRole), digest_of(text), waits)
     if name != "queued_command":
         return Kind.CONTEXT, estimate_blocks(blocks), Attached(label_of(row.renderedRole), None)
     digest = _digest(list(content_blocks(attachment.get("prompt"))))
@@ -313,7 +329,7 @@ def _other(name: str, line: bytes) -> _Decoded:
 def decode(line: bytes) -> Item | list[Item]:
     row = parse(line, _rows)
     if row.type == "progress" and row.uuid:  # most rows of an older log
-        node = Node(row.uuid, row.parentUuid or "", bool(row.isSidechain), bool(row.forkedFrom), False, None, [])
+        node = Node(row.uuid, row.parentUuid or "", bool(row.isSidechain), bool(row.forkedFrom), "", None, [])
         return -1, Kind.LOG, 0, node
     unknown: list[str] = []
     blocks: list[Block] = []
@@ -335,7 +351,7 @@ def decode(line: bytes) -> Item | list[Item]:
         kind, tokens, what = _other(row.subtype or row.type if row.type == "system" else row.type, line)
     if not row.uuid and what is None:
         return -1, kind, tokens, None
-    flags = bool(row.isSidechain), bool(row.forkedFrom), bool(row.copyOf)
+    flags = bool(row.isSidechain), bool(row.forkedFrom), label_of(row.copyOf) if row.copyOf else ""
     item = -1, kind, tokens, Node(row.uuid or "", row.parentUuid or "", *flags, what, unknown)
     if blocks and spill_in(blocks):
         return [item, (-1, Kind.RESULT if kind == Kind.RESULT else Kind.CONTEXT, 0, "spill")]

@@ -9,6 +9,7 @@ from ...model.anchors import Limits
 from ...model.message import Json, as_object
 from ...reading.reader import Setting
 from ...storage.scan import BAD_ROW, parse_object
+from .layout import MOD_ID
 
 STANDARD_WINDOW, LONG_WINDOW = 200_000, 1_000_000
 _FOR_SUMMARY, _BUFFER = 20_000, 13_000
@@ -21,6 +22,10 @@ _OPTIONALLY_LONG = ("4", "6")
 
 def stock_trigger(window: int) -> int | None:
     return window - _FOR_SUMMARY - _BUFFER if window > 2 * (_FOR_SUMMARY + _BUFFER) else None
+
+
+def lowered_trigger(stock: int, percent: float) -> int:
+    return min(stock, int((stock + _BUFFER) * percent // 100))
 
 
 def usual_trigger(window: int, limits: Limits) -> int | None:
@@ -61,6 +66,12 @@ class Settings:
                 return Setting(number, f"Claude Code's {name}")
         return None
 
+    def stops_mods(self) -> str:
+        """The setting that keeps Claude Code from running ctxtop's mod, if there is one."""
+        if self._keys.get("disableAllHooks") is True:
+            return "disableAllHooks"
+        return "enabledPlugins" if as_object(self._keys.get("enabledPlugins")).get(MOD_ID) is False else ""
+
     def window(self, model: str) -> Setting | None:
         stated = self._number("CLAUDE_CODE_MAX_CONTEXT_TOKENS")
         if stated and ("claude" not in model or self._is_on("DISABLE_COMPACT")):
@@ -81,6 +92,6 @@ class Settings:
         if (stock := stock_trigger(window)) is None:
             return None
         percent = self._number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
-        if percent and (lowered := (window - _FOR_SUMMARY) * percent.tokens // 100) < stock:
+        if percent and (lowered := lowered_trigger(stock, percent.tokens)) < stock:
             return Setting(lowered, percent.source)
         return size and Setting(stock, size.source)

@@ -3,14 +3,22 @@
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import asdict
 
 from ...model.fold import Fold
+from ...model.record import Record
 from ...model.steps import StatedCost
 from ...model.table import ORDER_KINDS, Fate, Kind
 from ...reading.reader import Translator, UnknownRow, label_of
-from .rows import Attached, Billed, Boundary, Cleared, Node, Queued, Reply, Results, Said, Shape, ShapeSizes
+from ...storage.record_file import digest_of
+from .rows import Attached, Billed, Boundary, Cleared, Node, OwnNote, Queued, Reply, Results, Said, Shape, ShapeSizes
 from .tools import ASKING, EDITING
 from .typing_queue import TypingQueue
+
+
+def request_mark(window: int) -> str:
+    """Stands for a text in ctxtop's record file, to tie the operator's request to the /compact that ends a window."""
+    return f"the manual compaction of window {window}"
 
 
 class ClaudeTranslator(Translator):
@@ -23,6 +31,10 @@ class ClaudeTranslator(Translator):
     relinked: list[int] = field(default_factory=list[int])
     """Rows that the last anchor preserved. They follow its summary, wherever they lie in the file."""
     boundary: int = -1
+    originals: dict[str, int] = field(default_factory=dict[str, int])
+    """The uuid of a copy -> the row that it repeats, which stands on the surface in its place."""
+    waiting_notes: dict[str, tuple[int, str]] = field(default_factory=dict[str, tuple[int, str]])
+    """Digest -> the row of a note of ours that waits for a request, and the uuid that it is to have."""
 
     reply: str = ""
     stepped: str = ""
@@ -70,7 +82,7 @@ class ClaudeTranslator(Translator):
                 self.whole = False
             silent = what is None or isinstance(what, UnknownRow)
             self.rows[node.uuid] = parent if silent and parent is not None else row
-        if what is not None:
+        if what is not None and not (node.copy and self._kept(fold, row, node)):
             self._take(fold, row, node, parent)
 
     def _take(self, fold: Fold, row: int, node: Node, parent: int | None) -> None:
@@ -83,6 +95,8 @@ class ClaudeTranslator(Translator):
                 self._said(fold, row, parent, what)
             case Attached():
                 self._attached(fold, row, parent, what)
+            case OwnNote():
+                self._own_note(fold, row, parent, what)
             case Queued():
                 fold.recast(row, Kind.LOG)  # until it turns out to have been sent
                 self.queue.change(row, what)
@@ -147,6 +161,9 @@ class ClaudeTranslator(Translator):
             fold.unsent(row)
             return fold.turn(row, "failed")
         self.trailing = []
+        if self.waiting_notes and reply.usage.prompt:  # a request went without them, so they were lost
+            fold.withhold(row, [lost for lost, _ in self.waiting_notes.values()])
+            self.waiting_notes = {}
         if reply.usage.prompt:
             self._step(fold, row, reply)
         self._place(fold, row, reply)
@@ -228,6 +245,16 @@ class ClaudeTranslator(Translator):
         else:
             self._add(fold, row)
 
+    def _own_note(self, fold: Fold, row: int, parent: int | None, note: OwnNote) -> None:
+        session = fold.session
+        self._attached(fold, row, parent, Attached(note.role, None))
+        copy, _ = self.waiting_notes.pop(note.digest, (None, ""))
+        if copy is not None and session.fate[copy] == Fate.VISIBLE:
+            fold.splice(row, session.position(copy), 1, [])
+        if note.waits:
+            self.waiting_notes[note.digest] = row, note.waits
+        fold.delivered(row, note.digest)
+
     def _said(self, fold: Fold, row: int, parent: int | None, said: Said) -> None:
         session, kind = fold.session, fold.session.table.kind[row]
         if (kind == Kind.SUMMARY or said.sign == "hook") and self._checkpoint(fold, row, said):
@@ -270,8 +297,38 @@ class ClaudeTranslator(Translator):
             fold.splice(row, 0, 0, [row])
         fold.describe(index, checkpoints=[row], taskless=False)
         if said.sign == "hook":
-            fold.describe(index, model="")
+            record = fold.delivered(row, said.digest)
+            self._caused(fold, index, record)
+            if not (record and record.entries and record.cause and not record.cause.reason):  # the model wrote an entry
+                fold.describe(index, model="")
         self.boundary = self.trunk = row
+        return True
+
+    @staticmethod
+    def _caused(fold: Fold, index: int, record: Record | None) -> None:
+        if record and record.cause:
+            fold.describe(index, **asdict(record.cause))
+        if record and record.window:
+            fold.describe(index, id=record.window)
+            fold.describe_window(-1, id=record.window)
+
+    def _kept(self, fold: Fold, row: int, node: Node) -> bool:
+        """A mod's compaction logs again each message that it keeps. True if the first row of it can stand for this."""
+        session, what, index = fold.session, node.what, fold.session.anchor_at(row)
+        original = self.originals.get(node.copy, self.rows.get(node.copy))
+        if original is None or index < 0 or session.fate[original] != Fate.ANCHOR + index:
+            return False
+        if isinstance(what, Results):
+            if not any(call in self.calls for call in what.answers):
+                return False
+            self.results.update(dict.fromkeys(what.answers, original))
+        elif isinstance(what, Reply):
+            self.calls.update(what.calls)
+            self.thoughts += [original] * what.thinking
+        fold.recast(row, Kind.LOG)
+        fold.keep(row, index, original)
+        self.originals[node.uuid] = original
+        self.trunk = row
         return True
 
     def _boundary(self, fold: Fold, row: int, uuid: str, boundary: Boundary) -> None:
@@ -292,6 +349,8 @@ class ClaudeTranslator(Translator):
             after=boundary.after and boundary.after + limits.system + limits.tools,
             model=limits.model,
         )
+        if boundary.trigger == "manual":
+            self._caused(fold, index, fold.delivered(row, digest_of(request_mark(len(session.windows) - 1))))
         self.relinked, self.boundary, self.trunk = kept, row, row
         self.prompt, self.reply, self.whole = -1, "", True
         staying = set(kept)

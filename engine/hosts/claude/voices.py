@@ -16,6 +16,7 @@ _INJECTED = re.compile(
 INTERRUPTION = "[Request interrupted by user"
 _COMMAND = re.compile(r"<command-name>(/.*?)</command-name>", re.DOTALL)
 _ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_LOCAL = ("<command-name>", "<local-command-std")
 _DIRECTING = ("/compact", "/goal", "/plan")
 """Commands that Claude Code runs itself, but whose arguments are addressed to a model."""
 _REFUSALS = ("The user doesn't want to proceed with this tool use", "Permission for this tool use was denied")
@@ -65,6 +66,9 @@ def speech(blocks: list[Block], origin: object = None, meta: bool = False) -> Sp
         return Speech(Kind.DELEGATOR, "prompt", Order("message", text))
     if meta:
         return Speech(Kind.CONTEXT, "meta")
+    if sender.get("kind") == "plugin" and text.startswith(_LOCAL):  # a mod ran a command, which starts no turn
+        name = _COMMAND.match(text)
+        return Speech(Kind.CONTEXT, "local", None, name[1]) if name else Speech(Kind.CONTEXT, "output")
     if sender.get("kind") not in (None, "human"):
         return Speech(Kind.CONTEXT, "prompt")
     if text.startswith("<command-") and (name := _COMMAND.search(text)):
