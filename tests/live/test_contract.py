@@ -12,6 +12,7 @@ import pytest
 
 from ctxtop.engine.catalog.registry import HOSTS, channel_of, operator_of
 from ctxtop.engine.model.errors import Refused
+from support.claude_contract import ClaudeContract
 from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.dsh_contract import DshContract
@@ -19,6 +20,7 @@ from support.model import Gate, outside_quotations
 from support.pi import OmpRig, PiRig
 
 RIGS = [
+    ClaudeContract,
     CodexContract,
     DshContract,
     PiRig,
