@@ -19,6 +19,7 @@ from ...storage.scan import BAD_ROW, parse_object
 from . import layout
 from .reports import reported, tool_names
 
+_RESETS = {"compact", "replace"}
 _LOG_SECONDS = 5
 _POLL_SECONDS = 0.02
 
@@ -75,6 +76,13 @@ class ClaudeChannel(PipeChannel):
         if request.action == "restore" and not working and owner and owner.loaded.settings.get("isHeadless"):
             return "with the next prompt: this Claude Code runs without its terminal"
         return ""
+
+    def check(self, needs: Abilities) -> None:
+        try:
+            super().check(needs)
+        except Refused as refusal:
+            by_hand = layout.by_hand(needs != {"compact"}, self.opened.log.header) if needs & _RESETS else ""
+            raise Refused(f"{refusal} Or: {by_hand}" if by_hand else str(refusal)) from None
 
     def check_stopped(self, needs: Abilities) -> None:
         if unsupported := self.unsupported():

@@ -1,13 +1,11 @@
 """What ctxtop can do with Claude Code."""
 
-import shlex
-
 from ...control.channel import Channel
 from ...control.host import Host, Installer
 from ...control.open_session import OpenSession
 from ...model.abilities import Abilities, Ability
 from ...model.session import Header
-from .layout import ABILITIES, SUBAGENT_ABILITIES
+from .layout import ABILITIES, SUBAGENT_ABILITIES, by_hand
 from .reader import ClaudeReader
 
 
@@ -31,7 +29,4 @@ class ClaudeCode(Host):
         return ClaudeInstaller()
 
     def instead(self, ability: Ability, header: Header) -> str:
-        if ability == "replace":
-            return "Type /clear in Claude Code and paste the handoff text."
-        stopped = shlex.join(["claude", "-p", "--resume", header.parent if header.subagent else header.id, "/compact"])
-        return f"Type /compact in Claude Code, or for a stopped session run in its folder: {stopped}"
+        return by_hand(ability == "replace", header)

@@ -35,7 +35,7 @@ def _last_version(home: Path) -> str:
         newest = max(home.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
         with newest.open("rb") as file:
             file.seek(max(0, newest.stat().st_size - _TAIL_BYTES))
-            return re.findall(rb'"sessionId":"[\w-]+","version":"([\d.]+)"', file.read())[-1].decode()
+            return re.findall(rb'"version": ?"([\d.]+)"', file.read())[-1].decode()
     return ""
 
 

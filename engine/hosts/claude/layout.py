@@ -1,9 +1,11 @@
 """Where things are in Claude Code's folder, and what ctxtop's mod can do there."""
 
 import re
+import shlex
 from pathlib import Path
 
 from ...model.abilities import Abilities
+from ...model.session import Header
 from ...reading.reader import home_from
 
 MOD = "ctxtop"
@@ -37,6 +39,14 @@ def mod_folder(home: Path) -> Path:
 
 def run_folder(home: Path) -> Path:
     return home / MOD / "run"
+
+
+def by_hand(is_handoff: bool, header: Header) -> str:
+    """How the user can reset a window without the mod."""
+    if is_handoff:
+        return "Type /clear in Claude Code and paste the handoff text."
+    stopped = shlex.join(["claude", "-p", "--resume", header.parent if header.subagent else header.id, "/compact"])
+    return f"Type /compact in Claude Code, or for a stopped session run in its folder: {stopped}"
 
 
 def too_old(version: str) -> str:
