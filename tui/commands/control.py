@@ -38,7 +38,12 @@ def _send(operator: "Operator", request: "Request") -> "Anchor | None":
     cancel = threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda _number, _frame: cancel.set())
-    return operator.send(request, lambda: tell("Queued until the agent reaches a safe point. Ctrl-C cancels."), cancel)
+
+    def queued() -> None:
+        delay = operator.channel.delay(request)
+        tell(f"Queued{f': {delay}' if delay else ' until the agent reaches a safe point'}. Ctrl-C cancels.")
+
+    return operator.send(request, queued, cancel)
 
 
 def _describe(operator: "Operator", preview: "Preview") -> str:
