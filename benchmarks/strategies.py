@@ -22,7 +22,7 @@ import logs
 from ctxtop.engine.control.recall_tools import History, Read, Recall
 from ctxtop.engine.meter.tokenizer import tokenizer
 from ctxtop.engine.model.config import Config
-from ctxtop.engine.recall.prose import normal
+from ctxtop.engine.model.text import normal
 from support.common import configure
 from support.dsh import Rig
 from support.model import Reply, call

@@ -23,8 +23,13 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
+def normal(text: str) -> str:
+    """With single spaces. Both sides of every comparison pass through this."""
+    return " ".join(text.split())
+
+
 def one_line(text: str, limit: int = 200) -> str:
-    return clip(" ".join(text.lstrip()[: limit * 8].split()), limit)
+    return clip(normal(text.lstrip()[: limit * 8]), limit)
 
 
 def utf8(text: str) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from ..model.text import normal
 from . import prose
 from .missing import Loss
 from .orders import TYPED_TOKENS, Orders, Told, spoken
@@ -27,7 +28,7 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
     elif typed:
         rules = order.rules if in_hand else filter(prose.is_plain_rule, order.rules)
     else:  # of a long order that is done with, only what says that it lasts, and the rules that close it
-        closing = prose.normal(order.words[-400:])
+        closing = normal(order.words[-400:])
         short = (rule for rule in order.standing if len(rule) <= _RULE_CHARS)
         rules = (rule for rule in short if in_hand or prose.is_lasting(rule) or rule in closing)
     binding = (rule for rule in rules if not (prose.holds_off(rule) and orders.edited_after(order)))

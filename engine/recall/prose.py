@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from ..model.text import normal
 from ..model.tokens import estimate
 
 _MOST_CHARS = 60_000
@@ -116,11 +117,6 @@ _COMMON = frozenset(
     who why how does did don doesn let lets make sure use using need want like some more only never always keep now
     yes been being about these those very too get one ensure avoid remember think""".split()  # noqa: SIM905
 )
-
-
-def normal(text: str) -> str:
-    """Both sides of every comparison pass through this."""
-    return " ".join(text.split())
 
 
 def sentences(text: str) -> Iterator[str]:

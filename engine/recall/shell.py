@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .prose import normal
+from ..model.text import normal
 
 _MOST_CHARS = 4000
 _OUTPUT_CHARS = 6000

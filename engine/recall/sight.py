@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from ..model.table import Kind
+from ..model.text import normal
 from ..reading.log import Log
 from . import prose
 from .work import split_path
@@ -31,8 +32,8 @@ class Sight:
         texts = [log.message(row).text for row in self._rows]
         worded = (text for row, text in zip(self._rows, texts, strict=True) if log.session.table.kind[row] in _WORDED)
         self._worded = "\n".join([summary, *worded])
-        normal = [prose.normal(text) + " " for text in (*texts, summary)]
-        self._text, self._starts = "".join(normal), [0, *accumulate(map(len, normal))]
+        spaced = [normal(text) + " " for text in (*texts, summary)]
+        self._text, self._starts = "".join(spaced), [0, *accumulate(map(len, spaced))]
 
     @property
     def has_summary(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ..model.quoting import inline, quote
 from ..model.session import Session
-from ..model.text import inert
+from ..model.text import inert, normal
 from ..model.tokens import estimate
 from . import prose
 
@@ -16,7 +16,7 @@ _MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\( ?[^()\s]{1,400} ?\)", 
 
 def said(text: str, **labels: object) -> str:
     """Word for word, to follow a colon: on the same line if it is one plain line."""
-    one_line = len(text) <= 600 and inert(prose.normal(text)) == text.strip()
+    one_line = len(text) <= 600 and inert(normal(text)) == text.strip()
     return f" {span(text.strip())}" if one_line else f"\n{quote(text, **labels)}"
 
 
@@ -48,7 +48,7 @@ def to_the_point(text: str) -> str:
 
 def gist(text: str, start: int, end: int = 0) -> str:
     """One line: this many tokens of its start and of its end, cut between sentences where that loses little."""
-    line = prose.normal(plain(text, max(2, (start + end) // 20)))
+    line = normal(plain(text, max(2, (start + end) // 20)))
     if estimate(line) <= (start + end) * 1.15:
         return line
     first, last = prose.head(line, start), prose.head(line[::-1], end)[::-1]
