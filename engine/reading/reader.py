@@ -16,7 +16,7 @@ from ..model.message import Block, Json, Message, Order
 from ..model.session import Header, Session, TurnState
 from ..model.text import one_line
 from ..model.tokens import estimate
-from ..storage.scan import Item, Unreadable
+from ..storage.scan import Decode, Unreadable
 from ..storage.source import Source
 from .locks import recently_written
 
@@ -69,11 +69,13 @@ def home_from(variable: str, default: str) -> Path:
 
 
 class Reader(ABC):
-    """Finds and reads one host's logs. It holds no state, and is sent to helper processes."""
+    """Finds and reads one host's logs. It holds no state, and is sent to helper processes.
+
+    Every command loads every reader, so what only an open log needs is imported when it is asked for.
+    """
 
     name: str
     title: str
-    translator: type[Translator]
     assumed_windows: Sequence[int] = (200_000, 1_000_000)
     """Where the log has no window size, the first of these that holds the session's peak is assumed."""
     not_live = "quiet"
@@ -88,17 +90,21 @@ class Reader(ABC):
         """Where its sessions are kept."""
 
     @abstractmethod
-    def discover(self) -> Iterator[Path]:
+    def discover(self) -> Iterator[str]:
         """The current log of every session."""
 
     @abstractmethod
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         """The header, if these first rows are this host's."""
 
-    @staticmethod
+    @property
     @abstractmethod
-    def decode(line: bytes) -> Item | list[Item] | None:
-        """Stateless and fast: it sees every row, perhaps in another process."""
+    def decode(self) -> Decode:
+        """A function that is stateless and fast: it sees every row, perhaps in another process."""
+
+    @property
+    @abstractmethod
+    def translator(self) -> type[Translator]: ...
 
     @abstractmethod
     def message(self, row: Json, part: int, path: Path) -> Message: ...

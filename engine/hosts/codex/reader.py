@@ -1,7 +1,9 @@
 """Where the sessions of Codex are, and how to recognise them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ...model.action import Intent
@@ -11,10 +13,11 @@ from ...model.message import Block, Json, Message, Order, as_object, as_text
 from ...model.session import Header
 from ...reading.identify import first_rows, open_source
 from ...reading.locks import live_by_lock
-from ...reading.reader import Reader, Setting, Volume, home_from, label_of, time_of
+from ...reading.reader import Reader, Setting, Translator, Volume, home_from, label_of, time_of
+from ...reading.walking import entries, entries_under
+from ...storage.scan import Decode
 from ...storage.source import Source
-from . import messages, rows, settings, tools, voice
-from .translate import CodexTranslator
+from . import settings
 
 _NAME = re.compile(r"rollout-[\dT-]{19}-([\w-]+?)(?:_([\w-]+))?\.jsonl(?:\.zst)?")
 _FOLDERS = ("sessions", "archived_sessions")
@@ -31,14 +34,14 @@ def home_of(path: Path) -> Path | None:
     return next((parent.parent for parent in path.absolute().parents[:4] if parent.name in _FOLDERS), None)
 
 
-def _thread(path: Path) -> str:
+def _thread(path: Path | os.DirEntry[str]) -> str:
     found = _NAME.fullmatch(path.name)
     return found[1] if found else path.name
 
 
-def _age(path: Path) -> tuple[str, bool]:
+def _age(path: Path | os.DirEntry[str]) -> tuple[str, bool]:
     """Names sort by time; of a plain file and its packed twin, the plain one counts."""
-    return path.name.removesuffix(".zst"), path.suffix != ".zst"
+    return path.name.removesuffix(".zst"), not path.name.endswith(".zst")
 
 
 def _relatives(path: Path, pattern: str) -> list[Path]:
@@ -62,11 +65,11 @@ def find(beside: Path, thread: str) -> Path | None:
     return find_in(home_of(beside) or beside.parent, thread)
 
 
-def _writer_lock(path: Path) -> Path | None:
+def _lock_folder(path: Path) -> Path | None:
     """Older versions keep no folder of locks."""
     found = home_of(path)
     folder = found and found / "thread-writer-locks"
-    return folder / f"{_thread(path)}.lock" if folder and folder.is_dir() else None
+    return folder if folder and folder.is_dir() else None
 
 
 class CodexReader(Reader):
@@ -74,16 +77,15 @@ class CodexReader(Reader):
 
     name = "codex"
     title = "Codex"
-    translator = CodexTranslator
-    decode = staticmethod(rows.decode)
     records_beside = True
 
     def roots(self) -> list[Path]:
         return [home() / name for name in _FOLDERS]
 
-    def discover(self) -> Iterator[Path]:
-        paths = sorted((path for root in self.roots() for path in root.rglob("rollout-*.jsonl*")), key=_age)
-        yield from {_thread(path): path for path in paths}.values()
+    def discover(self) -> Iterator[str]:
+        found = (entry for root in self.roots() for entry in entries_under(root))
+        logs = sorted((each for each in found if each.name.startswith("rollout-") and ".jsonl" in each.name), key=_age)
+        yield from {_thread(log): log.path for log in logs}.values()
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         meta = as_object(rows[-1].get("payload"))
@@ -124,22 +126,46 @@ class CodexReader(Reader):
             return path
         pattern, found = f"rollout-*-{_thread(path)}*.jsonl*", home_of(path)
         if found and path.exists():  # only a later day's folder can hold a successor
-            days = [day for day in (found / _FOLDERS[0]).glob("*/*/*") if day >= path.absolute().parent]
-            latest = max((match for day in days for match in day.glob(pattern)), key=_age, default=path)
+            days, own = [str(found / _FOLDERS[0])], str(path.absolute().parent)
+            for _ in ("year", "month", "day"):
+                days = [each.path for above in days for each in entries(above) if each.path >= own[: len(each.path)]]
+            matches = (Path(each.path) for day in days for each in entries(day) if fnmatchcase(each.name, pattern))
+            latest = max(matches, key=_age, default=path)
         else:
             latest = max(_relatives(path, pattern), key=_age, default=path)
         return path if latest.name == path.name and path.exists() else latest
 
     def live(self, paths: Sequence[Path]) -> set[Path]:
-        return live_by_lock({path: _writer_lock(path) for path in paths})
+        beside = {os.path.dirname(path): path for path in paths}
+        folders = {day: _lock_folder(path) for day, path in beside.items()}
+        locks = ((path, folders[os.path.dirname(path)]) for path in paths)
+        return live_by_lock({path: folder and folder / f"{_thread(path)}.lock" for path, folder in locks})
+
+    @property
+    def decode(self) -> Decode:
+        from .rows import decode
+
+        return decode
+
+    @property
+    def translator(self) -> type[Translator]:
+        from .translate import CodexTranslator
+
+        return CodexTranslator
 
     def message(self, row: Json, part: int, path: Path) -> Message:
+        from . import messages
+
         return messages.message(row, part)
 
     def intent(self, call: Block) -> Intent:
+        from . import tools
+
         return tools.intent(call)
 
     def order(self, message: Message, call: Block | None) -> Order:
+        from . import voice
+
         return voice.order(message, call)
 
     def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:

@@ -10,11 +10,12 @@ from ...model.anchors import Limits
 from ...model.errors import BadInput
 from ...model.message import Block, Json, Message, Order, as_text
 from ...model.session import Header
-from ...reading.reader import Reader, time_of
-from . import layout, messages, orders, rows, tokens, tools
+from ...reading.reader import Reader, Translator, time_of
+from ...reading.walking import entries
+from ...storage.scan import Decode
+from . import layout
 from .policy import stock_policy
 from .presence import live_logs
-from .translate import DshTranslator
 
 
 class DshReader(Reader):
@@ -22,17 +23,16 @@ class DshReader(Reader):
 
     name = "dsh"
     title = "DSH"
-    translator = DshTranslator
     not_live = "stopped"
-    decode = staticmethod(rows.decode)
 
     def roots(self) -> list[Path]:
         moved = os.environ.get("DSH_SESSION_ROOT")
         return [layout.home() / "sessions", *([Path(moved)] if moved else [])]
 
-    def discover(self) -> Iterator[Path]:
+    def discover(self) -> Iterator[str]:
         for root in self.roots():
-            yield from filter(None, map(layout.newest, root.glob("*/*")))
+            folders = (Path(folder.path) for project in entries(root) for folder in entries(project.path))
+            yield from map(str, filter(None, map(layout.newest, folders)))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -60,13 +60,31 @@ class DshReader(Reader):
     def first_window(self, header: Header) -> str:
         return str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(header.id)))
 
+    @property
+    def decode(self) -> Decode:
+        from .rows import decode
+
+        return decode
+
+    @property
+    def translator(self) -> type[Translator]:
+        from .translate import DshTranslator
+
+        return DshTranslator
+
     def message(self, row: Json, part: int, path: Path) -> Message:
+        from . import messages
+
         return messages.message(row, part, path)
 
     def order(self, message: Message, call: Block | None) -> Order:
+        from . import orders
+
         return orders.order(message, call)
 
     def intent(self, call: Block) -> Intent:
+        from . import tools
+
         return tools.intent(call)
 
     def current(self, path: Path) -> Path:
@@ -79,6 +97,8 @@ class DshReader(Reader):
         return [f"{found.name} is in a newer format than ctxtop reads, so this may be out of date" for found in newer]
 
     def text_tokens(self, text: str) -> int:
+        from . import tokens
+
         return tokens.text_tokens(text)
 
     def live(self, paths: Sequence[Path]) -> set[Path]:

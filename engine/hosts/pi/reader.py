@@ -1,20 +1,25 @@
 """Where the sessions of pi and omp are, and how to recognise them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.message import Block, Json, Message, Order, as_text
 from ...model.session import Header
-from ...reading.reader import Reader, Setting, home_from, label_of, time_of
-from . import messages, orders, rows, settings, tools
-from .translate import PiTranslator
+from ...reading.reader import Reader, Setting, Translator, home_from, label_of, time_of
+from ...reading.walking import entries, entries_under
+from ...storage.scan import Decode
+from . import settings
 
 
 def _id_in(name: str) -> str:
     return Path(name).name.removesuffix(".jsonl").rpartition("_")[2]
+
+
+def _logs(found: Iterable[os.DirEntry[str]]) -> Iterator[str]:
+    return (entry.path for entry in found if entry.name.endswith(".jsonl"))
 
 
 def _omp_profile() -> str:
@@ -46,9 +51,7 @@ class PiReader(Reader):
     title = "pi"
     reloading = "type /reload in it"
     """How a running host comes to load or drop an extension."""
-    translator = PiTranslator
     assumed_windows = (200_000, 400_000, 1_000_000)
-    decode = staticmethod(rows.decode_pi)
 
     def agent_folder(self) -> Path:
         return home_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
@@ -80,10 +83,10 @@ class PiReader(Reader):
     def roots(self) -> list[Path]:
         return [self._usual_root(), *self._other_roots()]
 
-    def discover(self) -> Iterator[Path]:
-        yield from self._usual_root().rglob("*.jsonl")
+    def discover(self) -> Iterator[str]:
+        yield from _logs(entries_under(self._usual_root()))
         for root in self._other_roots():
-            yield from root.glob("*.jsonl")
+            yield from _logs(entries(root))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -99,13 +102,31 @@ class PiReader(Reader):
         name, cwd, created = label_of(row.get("id")), as_text(row.get("cwd")), time_of(row.get("timestamp"))
         return Header(self.name, name, cwd, version, parent, subagent, fork, created)
 
+    @property
+    def decode(self) -> Decode:
+        from .rows import decode_pi
+
+        return decode_pi
+
+    @property
+    def translator(self) -> type[Translator]:
+        from .translate import PiTranslator
+
+        return PiTranslator
+
     def message(self, row: Json, part: int, path: Path) -> Message:
+        from . import messages
+
         return messages.message(row, part, path)
 
     def intent(self, call: Block) -> Intent:
+        from . import tools
+
         return tools.intent(call)
 
     def order(self, message: Message, call: Block | None) -> Order:
+        from . import orders
+
         return orders.order(message)
 
     def own_window(self, path: Path, header: Header, limits: Limits) -> Setting | None:
@@ -126,7 +147,12 @@ class OmpReader(PiReader):
     title = "omp"
     reloading = "restart it"
     text_elsewhere = b'"prunedAt"'
-    decode = staticmethod(rows.decode_omp)
+
+    @property
+    def decode(self) -> Decode:
+        from .rows import decode_omp
+
+        return decode_omp
 
     def side_folder(self, path: Path) -> Path:
         return path.with_suffix("")
@@ -138,9 +164,9 @@ class OmpReader(PiReader):
     def roots(self) -> list[Path]:
         return [self._usual_root(), _omp_data_folder() / "sessions"]
 
-    def discover(self) -> Iterator[Path]:
+    def discover(self) -> Iterator[str]:
         for root in self.roots():
-            yield from root.rglob("*.jsonl")
+            yield from _logs(entries_under(root))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         ours = rows[0].get("type") == "title" or {".omp", "omp"} & set(path.absolute().parts[-6:-1])

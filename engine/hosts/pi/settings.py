@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -80,6 +79,8 @@ def _users_window(file: Path, limits: Limits, source: str, default: int | None =
 
 def _bundled_model(limits: Limits) -> Json:
     """From the table that came with the installed pi, which has a small file for each provider."""
+    import shutil
+
     program = shutil.which("pi") if re.fullmatch(r"[\w-]+", limits.provider) else None
     for folder in Path(program).resolve().parents if program else ():
         if table := read(folder / f"node_modules/@earendil-works/pi-ai/dist/providers/data/{limits.provider}.json"):
