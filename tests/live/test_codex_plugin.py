@@ -29,6 +29,13 @@ def begin(host, parts=2):
     host.run(TASK, *map(host.read, range(parts)))
 
 
+def compact(host):
+    """As /compact in Codex does."""
+    windows = len(host.log().session.windows)
+    host.client.call("thread/compact/start", threadId=host.session)
+    until(lambda: len((session := host.log().session).windows) > windows and not session.working)
+
+
 def seq_of(host, text):
     return json_lines(ctxtop("search", text, host.session, "--json").out)[0]["seq"]
 
@@ -61,7 +68,7 @@ def test_hooks_are_left_for_the_user_to_trust_and_an_uninstall_leaves_nothing(ho
 
     configure("enabled = true")
     assert "ctxtop install codex" in problems()[0]
-    assert "3 hooks" in ctxtop("install", "codex").out and "postToolUse" in problems()[0]
+    assert "4 hooks" in ctxtop("install", "codex").out and "postToolUse" in problems()[0]
     assert ctxtop_json("status", host.session)["control"] == "hooks not trusted"
     ctxtop("uninstall", "codex")
     assert config.read_text() == before and not (host.rig.home / "ctxtop").exists()
@@ -95,8 +102,7 @@ def test_without_a_daemon_requests_wait_for_the_next_prompt_and_keep_to_the_hook
     host.with_daemon = False
     host.install()
     begin(host)
-    host.client.call("thread/compact/start", threadId=host.session)
-    until(lambda: host.log().session.numbered() and not host.log().session.working)
+    compact(host)
     host.model.script.append(gate := Gate("Done."))
     host.send("A second task.")
     gate.wait()
@@ -112,8 +118,8 @@ def test_without_a_daemon_requests_wait_for_the_next_prompt_and_keep_to_the_hook
     assert restore.returncode == 0 and text.count(PIN) == text.count("FACT-1-35 ") == 1
     assert "LONG-RULE" in text and "LONG-END" not in text
     assert "only a pointer" in ctxtop("status", host.session).out
-    host.stop()
-    text = host.resumed_request().text
+    compact(host)
+    text = host.run("Next.")[0].text
     assert long_rule in text and text.count(PIN) == 1
 
 
@@ -135,6 +141,17 @@ def test_a_recalled_page_is_never_cut_by_codex(host):
     begin(host, 6)
     page = host.last_result(host.run("Recall.", host.tool("context_read", window=1))[-1])
     assert "More follows" in page and "truncated" not in page and "FACT-0-69 " in page
+
+
+def test_a_model_from_the_catalogue_calls_the_tools_from_a_script(host):
+    config = host.rig.home / "config.toml"
+    config.write_text(config.read_text().replace('"scripted"', '"gpt-6.2-sol"'))
+    host.install()
+    host.start()
+    host.run(TASK)
+    script = 'text(await tools.mcp__ctxtop__context_history({query: "cart round"}))'
+    text = host.run("Recall.", {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": "c"})[-1].text
+    assert "Matches, oldest first" in text and text.count(TASK) == 2
 
 
 def test_a_handoff_needs_no_plugin_and_refuses_an_open_thread(host):
@@ -194,3 +211,18 @@ def test_a_revert_takes_back_only_the_pins_that_came_later(host):
     assert text.count(PIN) == 1 and "LATER-PIN" not in text and "A wrong turn." not in text
     ctxtop("compact", host.session, "--yes")
     assert host.run("Next.")[0].text.count(PIN) == 1
+
+
+def test_a_fork_that_copies_its_history_takes_the_pins_over(host):
+    host.install()
+    host.start()
+    host.session = host.client.call("thread/start", cwd=str(host.cwd), historyMode="legacy")["thread"]["id"]
+    host.run(TASK, host.read(1))
+    ctxtop("pin", parent := host.session, PIN)
+    ctxtop("pin", parent, seq_of(host, "FACT-1-35 "))
+    host.fork()
+    host.run("In the fork.")
+    ctxtop("pin", parent, "LATER-PIN")
+    compact(host)
+    text = host.run("Next.")[0].text
+    assert text.count(PIN) == text.count("FACT-1-35 ") == 1 and "LATER-PIN" not in text

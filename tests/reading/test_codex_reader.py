@@ -218,6 +218,17 @@ def test_a_compaction_before_a_prompt_is_automatic_and_can_fail(home):
     assert ledger == [("auto", "Busy."), ("auto", None), ("manual", None)]
 
 
+def test_the_models_summary_is_no_reply_to_the_user(home):
+    made = CodexLog()
+    made.user("The task.")
+    answer = made.reply("THE-ANSWER")
+    made.add("event_msg", type="task_started")
+    summary = say(made, "THE-SUMMARY", "assistant")
+    made.compact("THE-SUMMARY")
+    session = open_log(made.write(home)).session
+    assert (session.voice(answer), session.role(summary)) == ("agent", "summary")
+
+
 def test_a_stripped_summary_is_not_a_bare_reset_and_a_cut_request_is_not_whole(home):
     made = CodexLog()
     request = made.user("Start. The middle. End.")

@@ -39,7 +39,7 @@ _DIED = (
 )
 _HELD = (
     "Codex has the thread open, and only a closed one can be handed off. "
-    "Quit Codex and ask again, or type /new in Codex and paste the handoff text."
+    "Quit Codex and ask again once its daemon has let go, a minute later. Or type /new and paste the handoff text."
 )
 
 

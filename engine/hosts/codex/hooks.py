@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import asdict
 
@@ -9,13 +11,14 @@ from ...control.open_session import OpenSession
 from ...control.port import Addition, Port
 from ...model.errors import Refused
 from ...model.record import Record
-from .layout import TOOL_NAMES
+from ...model.session import Session
+from . import layout
 
 
 class RecordPort(Port):
     """Stores records in ctxtop's own file, which needs nothing of Codex."""
 
-    tool_names = TOOL_NAMES
+    tool_names = layout.TOOL_NAMES
     most_result_bytes = 9000
     """Codex cuts the middle out of more than 10,000 bytes, for a model that is not in its catalogue."""
 
@@ -39,6 +42,16 @@ class HookPort(RecordPort):
         if self.asked:
             raise Refused("another request went with this step; ask again")
         self.asked = addition
+
+
+def unsent_checkpoint(home: Path, session: Session) -> str:
+    """The text of a handoff that emptied the window and was then cut short. Its record is stored already."""
+    path = layout.unsent_checkpoint(home, session.header.id)
+    with suppress(FileNotFoundError):
+        if session.anchors and session.anchors[-1].taskless and session.windows[-1].base is None:
+            return path.read_bytes().decode()
+        path.unlink()
+    return ""
 
 
 def joined(additions: Sequence[Addition]) -> Addition:

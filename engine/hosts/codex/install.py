@@ -57,16 +57,18 @@ class CodexInstaller(Installer):
 
     def install(self, config: Path) -> None:
         source = layout.marketplace(self.home)
-        files = plugin.files(sys.executable, self.home, config, plugin.hooks_each_step(ConfigFile(config).current()))
+        chosen = ConfigFile(config).current()
+        files = plugin.files(sys.executable, self.home, config, plugin.hooks_each_step(chosen))
         with naming(source):
             private_dir(source.parent)
+            plugin.publish_tools(self.home, chosen)
             for name, content in files.items():
                 private_dir((source / name).parent)
                 write_private(source / name, json.dumps(content, indent=1).encode())
         try:
             run(self.home, "plugin", "marketplace", "add", str(source))
             run(self.home, "plugin", "add", PLUGIN_ID)
-            if len(hooks := self._hooks()) < len(files[plugin.HOOKS]["hooks"]):
+            if len(hooks := self._hooks()) < sum(map(len, files[plugin.HOOKS]["hooks"].values())):
                 raise Refused(_TOO_OLD)
         except Refused:
             with suppress(Refused):
@@ -99,6 +101,7 @@ class CodexInstaller(Installer):
             self._forget_trust(client)
         shutil.rmtree(layout.marketplace(self.home), ignore_errors=True)
         layout.hashes_file(self.home).unlink(missing_ok=True)
+        layout.tools_file(self.home).unlink(missing_ok=True)
         remove_mailboxes(layout.run_folder(self.home))
         return True
 
@@ -132,9 +135,9 @@ class CodexInstaller(Installer):
         if not hooks:
             cause = trust.obstacle(self.home)
             return Finding("problem", cause.detail if cause else f"Codex does not load the plugin; run `{INSTALL}`")
-        if off := [hook["eventName"] for hook in hooks if not hook["enabled"]]:
+        if off := sorted({hook["eventName"] for hook in hooks if not hook["enabled"]}):
             return Finding("problem", f"ctxtop's hooks are switched off in Codex ({', '.join(off)}); see its /hooks")
-        if new := [hook["eventName"] for hook in hooks if hook["trustStatus"] not in ("trusted", "managed")]:
+        if new := sorted({hook["eventName"] for hook in hooks if hook["trustStatus"] not in ("trusted", "managed")}):
             return Finding("problem", f"ctxtop's hooks are not trusted ({', '.join(new)}). {trust.HOW_TO_TRUST}")
         return Finding("ok", f"Codex trusts the plugin's {plural(len(hooks), 'hook')}")
 

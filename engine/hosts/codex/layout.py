@@ -29,6 +29,10 @@ def run_folder(home: Path) -> Path:
     return folder(home) / "run"
 
 
+def tools_file(home: Path) -> Path:
+    return folder(home) / "tools.json"
+
+
 def hashes_file(home: Path) -> Path:
     return folder(home) / "hook-hashes.json"
 

@@ -1,17 +1,23 @@
 """The files of the plugin: one MCP server, and the hooks that let it add to a request."""
 
+import json
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+from ...control.tools import definitions
 from ...model.config import Config
 from ...model.message import Json
+from ...storage.private import write_private
 from ...strategies.choice import guides
-from .layout import ABILITIES, HOOK_TOKENS, HOOK_TOOL, PLUGIN
+from .layout import ABILITIES, HOOK_TOKENS, HOOK_TOOL, PLUGIN, tools_file
 
 HOOKS, SERVERS = f"{PLUGIN}/hooks/hooks.json", f"{PLUGIN}/.mcp.json"
 _PATIENCE_SECONDS = 2
+_STARTING_SECONDS = 1
+"""When a thread opens, Codex waits another second for a server that has not answered."""
 _FOLDER_VARIABLES = ["XDG_DATA_HOME", "XDG_CACHE_HOME", "TIKTOKEN_CACHE_DIR", "LOCALAPPDATA"]
 """Codex gives a server almost none of its environment unless asked."""
 
@@ -21,23 +27,42 @@ def hooks_each_step(config: Config) -> bool:
     return config.notice_enabled and guides(config, None, ABILITIES)
 
 
+def publish_tools(home: Path, config: Config) -> list[Json]:
+    """Our tools as MCP lists them. They are kept in a file too, from which a starting server answers at once."""
+    reading = [tool["name"] for tool in definitions(config, False)]
+    listed = [
+        {
+            "name": tool["name"],
+            "description": tool["description"],
+            "inputSchema": tool["parameters"],
+            "annotations": {"readOnlyHint": tool["name"] in reading, "destructiveHint": False, "openWorldHint": False},
+        }
+        for tool in definitions(config, False, guides(config, None, ABILITIES))
+    ]
+    with suppress(OSError):
+        write_private(tools_file(home), json.dumps(listed).encode())
+    return listed
+
+
 def _arguments(module: str, home: Path, config: Path) -> list[str]:
     return ["-P", "-m", f"{__package__}.{module}", str(home), str(config)]
 
 
 def _hooks(python: str, home: Path, config: Path, each_step: bool) -> Json:
-    # A process of its own, because Codex never restarts a server that has died.
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    command = {"type": "command", "command": join([python, *_arguments("session_start", home, config)])}
-    given = {"event": "${hook_event_name}", "log": "${transcript_path}"}
+    def started(matcher: str, seconds: int) -> Json:
+        """In a process of its own, because Codex never restarts a server that has died."""
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        command = join([python, *_arguments("session_start", home, config), str(seconds)])
+        hook = {"type": "command", "command": command, "timeout": seconds, "additionalContextLimit": 0}
+        return {"matcher": matcher, "hooks": [hook]}
 
     def served(**more: str) -> list[Json]:
-        call = {"type": "mcp_tool", "server": PLUGIN, "tool": HOOK_TOOL, "input": given | more}
+        given = {"event": "${hook_event_name}", "log": "${transcript_path}", **more}
+        call = {"type": "mcp_tool", "server": PLUGIN, "tool": HOOK_TOOL, "input": given}
         return [{"hooks": [call | {"timeout": _PATIENCE_SECONDS, "additionalContextLimit": HOOK_TOKENS}]}]
 
-    whole = command | {"timeout": _PATIENCE_SECONDS, "additionalContextLimit": 0}
     hooks = {
-        "SessionStart": [{"matcher": "compact|resume|fork", "hooks": [whole]}],
+        "SessionStart": [started("compact", _PATIENCE_SECONDS), started("resume|fork", _STARTING_SECONDS)],
         "UserPromptSubmit": served(prompt="${prompt}"),
     }
     return hooks | ({"PostToolUse": served()} if each_step else {})
@@ -49,9 +74,9 @@ def files(python: str, home: Path, config: Path, each_step: bool) -> dict[str, J
     listed = {"name": PLUGIN, "source": {"source": "local", "path": f"./{PLUGIN}"}}
     server = {
         "command": python,
-        "args": _arguments("server", home, config),
+        "args": _arguments("mcp", home, config),
         "env_vars": _FOLDER_VARIABLES,
-        "startup_timeout_sec": _PATIENCE_SECONDS,
+        "startup_timeout_sec": _STARTING_SECONDS,
     }
     return {
         ".agents/plugins/marketplace.json": {"name": PLUGIN, "plugins": [listed]},

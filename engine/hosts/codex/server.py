@@ -1,13 +1,13 @@
-"""The plugin's MCP server. It gives the model our tools, and answers the hooks that run at a prompt or a step.
+"""What the plugin's MCP server does: it gives the model our tools, and answers the hooks of a prompt or a step.
 
-Its arguments are Codex's home and our config. It lives as long as the thread is open, so a hook starts no process.
+It lives as long as the thread is open, so those hooks start no process.
 """
 
-import json
 import os
-import sys
 import threading
 import traceback
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...control.config_file import ConfigFile
@@ -15,22 +15,19 @@ from ...control.dispatcher import Answer
 from ...control.mailbox import PROTOCOL, Loaded, Mailbox, PluginStatus
 from ...control.open_session import OpenSession
 from ...control.resident import Conversation, Pipe, Resident
-from ...control.tools import definitions
 from ...model.abilities import Abilities
 from ...model.errors import CtxtopError, Refused
 from ...model.message import Json, as_object, as_text
 from ...model.text import utf8
 from ...storage.private import private_dir
-from ...strategies.choice import guides
-from . import layout
-from .hooks import HookPort, joined, output
+from . import forks, layout, plugin
+from .hooks import HookPort, joined, output, unsent_checkpoint
 from .layout import ABILITIES
 from .reader import CodexReader, find, find_in
 
-_MCP_VERSION = "2025-06-18"
-_NO_SUCH_METHOD = -32601
 _BUSY_SECONDS = 0.5
 """How long a hook waits for a tool's call to end."""
+_MOST_BYTES = 4 * layout.HOOK_TOKENS
 _MEMO_TOKENS = (None, layout.HOOK_TOKENS // 2, 0)
 """The allowances to try, until what a hook adds is within Codex's limit."""
 
@@ -48,6 +45,12 @@ class CodexPipe(Pipe):
         self.latest = self.latest or HookPort(opened)
         return self.latest
 
+    @contextmanager
+    def viewing(self, event: Json, opened: OpenSession) -> Generator[None]:
+        if record := forks.inheritance(opened.refresh(relocate=False)):
+            HookPort(opened).store(record)
+        yield
+
     def find(self, beside: Path, session_id: str) -> Path | None:
         return find(beside, session_id)
 
@@ -55,11 +58,11 @@ class CodexPipe(Pipe):
 class Server(Resident):
     """Serves the threads that Codex connects to it, which is nearly always one."""
 
-    def __init__(self, home: Path, config_file: ConfigFile) -> None:
+    def __init__(self, home: Path, config: Path) -> None:
         self.home, self.codex = home, CodexPipe()
         folder = layout.run_folder(home) / f"{os.getpid()}-{os.urandom(3).hex()}"
-        super().__init__(self.codex, Mailbox(folder), config_file)
-        self._turns, self._writing = threading.Lock(), threading.Lock()
+        super().__init__(self.codex, Mailbox(folder), ConfigFile(config))
+        self._turns = threading.Lock()
         self._threads: dict[str, Loaded] = {}
         self._added_at: object = None
 
@@ -90,6 +93,8 @@ class Server(Resident):
             answer = self._ask(log, event="step", incoming={"text": as_text(given.get("prompt")), "most": most})
             if (port := self.codex.latest) is None:
                 break
+            if 0 < len(utf8(checkpoint := unsent_checkpoint(self.home, port.opened.log.session))) <= _MOST_BYTES:
+                return checkpoint
             # The hooks of parallel calls come before the log shows what the first of them added.
             step = log, len(port.opened.log.session.steps)
             repeated = given.get("event") == "PostToolUse" and step == self._added_at
@@ -97,9 +102,9 @@ class Server(Resident):
             if not additions:
                 break
             whole = joined(additions)
-            if len(utf8(whole.text)) > 4 * layout.HOOK_TOKENS and most == 0 and port.asked:
+            if len(utf8(whole.text)) > _MOST_BYTES and most == 0 and port.asked:
                 whole = port.asked
-            if len(utf8(whole.text)) <= 4 * layout.HOOK_TOKENS:
+            if len(utf8(whole.text)) <= _MOST_BYTES:
                 port.expect(whole.text, whole.record)
                 self._added_at = step
                 return whole.text
@@ -126,58 +131,21 @@ class Server(Resident):
         finally:
             self._turns.release()
 
-    def _listed(self) -> list[Json]:
-        config = self.config_file.current()
-        reading = [tool["name"] for tool in definitions(config, False)]
-        harmless = {"destructiveHint": False, "openWorldHint": False}
-        return [
-            {
-                "name": tool["name"],
-                "description": tool["description"],
-                "inputSchema": tool["parameters"],
-                "annotations": harmless | {"readOnlyHint": tool["name"] in reading},
-            }
-            for tool in definitions(config, False, guides(config, None, ABILITIES))
-        ]
+    def tools(self) -> list[Json]:
+        return plugin.publish_tools(self.home, self.config_file.current())
 
-    def _reply(self, method: str, params: Json) -> Json:
-        match method:
-            case "initialize":
-                about = {"name": layout.PLUGIN, "version": str(PROTOCOL)}
-                return {"result": {"protocolVersion": _MCP_VERSION, "capabilities": {"tools": {}}, "serverInfo": about}}
-            case "ping":
-                return {"result": {}}
-            case "tools/list":
-                return {"result": {"tools": self._listed()}}
-            case "tools/call":
-                try:
-                    text, failed = self._call(params), False
-                except CtxtopError as error:
-                    text, failed = str(error), True
-                except Exception as error:  # a fault of ours must not stop the agent
-                    traceback.print_exc()
-                    text, failed = f"ctxtop failed: {error!r}", True
-                return {"result": {"content": [{"type": "text", "text": utf8(text).decode()}], "isError": failed}}
-            case _:
-                return {"error": {"code": _NO_SUCH_METHOD, "message": f"no method {method}"}}
+    def call(self, params: Json) -> tuple[str, bool]:
+        """The result, and whether it is an error."""
+        try:
+            return utf8(self._call(params)).decode(), False
+        except CtxtopError as error:
+            return str(error), True
+        except Exception as error:  # a fault of ours must not stop the agent
+            traceback.print_exc()
+            return f"ctxtop failed: {error!r}", True
 
-    def respond(self, request: Json) -> None:
-        reply = {"jsonrpc": "2.0", "id": request["id"]} | self._reply(request["method"], request.get("params") or {})
-        with self._writing:
-            print(json.dumps(reply), flush=True)
-        with self._turns:  # so that the hook after a compaction, which is a new process, has little to read
+    def save(self) -> None:
+        """Cache the index, so that the hook after a compaction, which is a new process, has little to read."""
+        with self._turns:
             if self.codex.latest:
                 self.codex.latest.opened.log.save()
-
-
-def main() -> None:
-    server = Server(Path(sys.argv[1]), ConfigFile(Path(sys.argv[2])))
-    for line in sys.stdin.buffer:
-        if {"id", "method"} <= (request := as_object(json.loads(line))).keys():
-            threading.Thread(target=server.respond, args=(request,), daemon=True).start()
-    server.mailbox.close()
-    os._exit(0)  # Codex has closed the thread: wait for no call, however stuck
-
-
-if __name__ == "__main__":
-    main()

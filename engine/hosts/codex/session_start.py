@@ -1,4 +1,7 @@
-"""The hook that Codex runs after a compaction, a resume or a fork. Its arguments are Codex's home and our config."""
+"""The hook that Codex runs after a compaction, a resume or a fork.
+
+Its arguments are Codex's home, our config, and the seconds that Codex allows it.
+"""
 
 import json
 import os
@@ -14,12 +17,12 @@ from ...control.open_session import OpenSession
 from ...reading.log import Log
 from ...strategies.choice import guides
 from . import layout
-from .hooks import HookPort, joined, output
+from .hooks import HookPort, joined, output, unsent_checkpoint
 from .layout import ABILITIES
 from .reader import CodexReader, find
 
-_DEADLINE_SECONDS = 1.7
-"""Codex ends the hook at 2 s, and then takes nothing of it."""
+_MARGIN_SECONDS = 0.2
+"""Codex takes nothing of a hook that it has to end."""
 
 
 def _texts(home: Path, path: Path, config_file: ConfigFile) -> Iterator[str]:
@@ -35,12 +38,10 @@ def _texts(home: Path, path: Path, config_file: ConfigFile) -> Iterator[str]:
     from ...control.room import Room
 
     opened = OpenSession(Log.open(path, [unread.reader]), ABILITIES, config_file)
-    session, port = opened.log.session, HookPort(opened)
-    if unsent.exists():
-        if session.anchors and session.anchors[-1].taskless and session.windows[-1].base is None:
-            yield unsent.read_bytes().decode()
-            return
-        unsent.unlink()
+    port = HookPort(opened)
+    if checkpoint := unsent_checkpoint(home, opened.log.session):
+        yield checkpoint
+        return
     if config.brief and (pins := Carried(Room(opened)).due()):
         port.expect(pins.text, pins.record)
         yield pins.text
@@ -57,7 +58,7 @@ def main() -> None:
     if path := event.get("transcript_path"):  # a thread that is not saved has none
         texts = _texts(Path(sys.argv[1]), Path(path), ConfigFile(Path(sys.argv[2])))
         (worker := threading.Thread(target=lambda: [answers.append(text) for text in texts], daemon=True)).start()
-        worker.join(_DEADLINE_SECONDS - (time.time() - psutil.Process().create_time()))
+        worker.join(float(sys.argv[3]) - _MARGIN_SECONDS - (time.time() - psutil.Process().create_time()))
     print(output("SessionStart", answers[-1]), flush=True)
     os._exit(0)
 

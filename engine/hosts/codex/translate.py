@@ -225,6 +225,7 @@ class CodexTranslator(Translator):
         last = session.surface[-1] if session.surface else -1
         if fact.summary == "text" and last > turn.start and kinds[last] == Kind.ASSISTANT:
             fold.retract_usage(last - 1)
+            fold.recast(last, Kind.SUMMARY)  # it answers Codex's request for one, and no order
         self.counter.compacted(fold, row)
         if fact.keys is None:
             items = [*(item for item in session.surface if kinds[item] in ORDER_KINDS), row]
