@@ -1,6 +1,8 @@
 """What is particular to Codex's plugin: trust, limits, a Codex without a daemon, and the handoff's two calls."""
 
+import json
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -11,7 +13,7 @@ from ctxtop.engine.hosts.codex.rpc import Client
 from ctxtop.engine.model.errors import Refused
 from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
-from support.model import Gate
+from support.model import Gate, outside_quotations
 
 TASK, PIN = "Fix the cart rounding.", "PIN-77 never run the migrations."
 
@@ -226,3 +228,20 @@ def test_a_fork_that_copies_its_history_takes_the_pins_over(host):
     compact(host)
     text = host.run("Next.")[0].text
     assert text.count(PIN) == text.count("FACT-1-35 ") == 1 and "LATER-PIN" not in text
+
+
+def test_pins_follow_a_compaction_although_the_log_takes_too_long_to_read(host):
+    host.install()
+    begin(host)
+    ctxtop("pin", host.session, PIN)
+    ctxtop("pin", host.session, "LIFTED-PIN")
+    ctxtop("unpin", host.session, "LIFTED-PIN")
+    ctxtop("pin", host.session, seq_of(host, "FACT-1-35 "))
+    slow = "import time, ctxtop.engine.reading.log as log; log.Log.open = lambda *_: time.sleep(60); "
+    hook = [sys.executable, "-c", f"{slow}from ctxtop.engine.hosts.codex.session_start import main; main()"]
+    event = json.dumps({"transcript_path": str(host.path()), "source": "compact"})
+    ran = subprocess.run(
+        [*hook, host.rig.home, "none.toml", "2"], input=event.encode(), capture_output=True, timeout=30
+    )
+    text = json.loads(ran.stdout)["hookSpecificOutput"]["additionalContext"]
+    assert PIN in text and "LIFTED" not in text and "FACT-1-35" in text and "FACT" not in outside_quotations(text)

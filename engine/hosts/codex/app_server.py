@@ -114,8 +114,6 @@ class ThreadPort(RecordPort):
         windows = len(self.opened.log.session.windows)
         try:
             self.summarise_all(windows)
-            while self.status() == "active":  # text that arrives during a turn would lead to a request
-                time.sleep(POLL_SECONDS)
             self._inject(text)
         except Refused as error:
             if len(self.opened.refresh().session.windows) > windows:
@@ -157,8 +155,11 @@ class ThreadPort(RecordPort):
             log = self.opened.refresh()
             session = log.session
             if len(session.windows) > window:
-                return session.numbered()[window - 1]
-            if not busy and not session.working and session.turn.row >= rows and not _replaced(log, session.turn.row):
+                # Until its turn is over Codex refuses a prompt, and takes added text as a reason to ask the model.
+                anchor = session.numbered()[window - 1]
+                if not busy or (session.working and session.turn.row > anchor.row):
+                    return anchor
+            elif not busy and not session.working and session.turn.row >= rows and not _replaced(log, session.turn.row):
                 if session.turn.state == "failed":
                     raise Refused(f"Codex could not compact: {one_line(log.message(session.turn.row).text, 500)}")
                 break

@@ -160,9 +160,7 @@ class CodexChannel(PipeChannel):
             except Refused as error:
                 raise Refused(f"{error}. Type /compact in Codex." if summary else str(error)) from None
             if summary:
-                anchor = port.summarise_all(request.window)
-                port.await_idle(request)
-                return anchor
+                return port.summarise_all(request.window)
             WindowController(self.opened, port).carry_out(request)
             self._await_receipt(request, lambda: False, queued, cancel)
         return self.opened.log.session.numbered()[request.window - 1] if handoff else None

@@ -1,6 +1,5 @@
 """What our hooks have in common: the port that they act through, and the one message that each can add."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -58,8 +57,3 @@ def joined(additions: Sequence[Addition]) -> Addition:
     """Codex makes one message of all that a hook adds."""
     fields = {name: value for each in additions for name, value in asdict(each.record).items() if value}
     return Addition("\n\n".join(each.text for each in additions), Record(**fields))
-
-
-def output(event: str, text: str) -> str:
-    """What a hook answers."""
-    return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}} if text else {})

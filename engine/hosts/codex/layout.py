@@ -1,5 +1,6 @@
-"""What ctxtop keeps in a Codex home, and the names under which Codex knows the plugin."""
+"""What ctxtop keeps in a Codex home, the names under which Codex knows the plugin, and a hook's answer."""
 
+import json
 from pathlib import Path
 
 from ...model.abilities import Abilities
@@ -40,3 +41,8 @@ def hashes_file(home: Path) -> Path:
 def unsent_checkpoint(home: Path, thread: str) -> Path:
     """It is there only while a handoff is under way, or after one was cut short."""
     return folder(home) / f"handoff-{thread}.md"
+
+
+def hook_output(event: str, text: str) -> str:
+    """What a hook answers."""
+    return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}} if text else {})

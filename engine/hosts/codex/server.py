@@ -21,7 +21,7 @@ from ...model.message import Json, as_object, as_text
 from ...model.text import utf8
 from ...storage.private import private_dir
 from . import forks, layout, plugin
-from .hooks import HookPort, joined, output, unsent_checkpoint
+from .hooks import HookPort, joined, unsent_checkpoint
 from .layout import ABILITIES
 from .reader import CodexReader, find, find_in
 
@@ -122,11 +122,11 @@ class Server(Resident):
         thread, name = as_text(as_object(params.get("_meta")).get("threadId")), as_text(params.get("name"))
         given, is_hook = as_object(params.get("arguments")), name == layout.HOOK_TOOL
         if not self._turns.acquire(timeout=_BUSY_SECONDS if is_hook else -1):
-            return output("", "")
+            return layout.hook_output("", "")
         try:
             self.codex.latest = None
             if is_hook:
-                return output(as_text(given.get("event")), self._hook(thread, given))
+                return layout.hook_output(as_text(given.get("event")), self._hook(thread, given))
             return self._tool(thread, name, given)
         finally:
             self._turns.release()
