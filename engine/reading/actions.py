@@ -42,8 +42,10 @@ def _last_result(log: Log, result: int) -> int:
 
 def _action(log: Log, row: int, call: Block, result: int | None) -> Action:
     last = None if result is None else log.message(_last_result(log, result))
-    outcome = "pending" if last is None or last.running else "failed" if last.failed else "ok"
-    return Action(row, call.call_id, call.tool, log.reader.intent(call), outcome, result)
+    intent = log.reader.intent(call)
+    failed = last and last.failed and not (intent.verb == "search" and log.reader.found_nothing(last))
+    outcome = "pending" if last is None or last.running else "failed" if failed else "ok"
+    return Action(row, call.call_id, call.tool, intent, outcome, result)
 
 
 def actions_at(log: Log, row: int) -> list[Action]:
@@ -110,6 +112,8 @@ def open_todos(log: Log, at: int | None = None) -> list[tuple[int, Todo]]:
 def title_of(log: Log) -> str:
     """The name that the user gave, else the host's, else the session's own first order."""
     session = log.session
+    if title := log.reader.own_title(log.path, log.header):
+        return title
     for key in ("name", "title"):
         row = max(session.stored.get(key, ()), default=-1)
         if row >= session.inherited and (title := " ".join(log.values("title", row))):

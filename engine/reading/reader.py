@@ -113,6 +113,14 @@ class Reader(ABC):
     def intent(self, call: Block) -> Intent:
         """What a call of one of this host's tools asks for."""
 
+    def found_nothing(self, result: Message) -> bool:
+        """Whether a search that the host reports as failed merely had no match."""
+        return False
+
+    def own_title(self, path: Path, header: Header) -> str:
+        """The session's name, where the host keeps it outside the log."""
+        return ""
+
     def order(self, message: Message, call: Block | None) -> Order:
         """The words of a row that the translator marked as an order. `call` is the one that a result answers."""
         return Order("message", message.text)

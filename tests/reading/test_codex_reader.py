@@ -260,3 +260,29 @@ def test_the_trigger_comes_from_the_config(home, limit, trigger):
     path = made.write(home)
     (home / ".codex/config.toml").write_text(f"model_auto_compact_token_limit = {limit}")
     assert ctxtop_json("status", path)["meter"]["trigger"] == trigger
+
+
+@pytest.mark.parametrize(
+    "header", ["Wall time: 0.1 seconds\nProcess exited with code {}\n", "Exit code: {}\nWall time: 0 seconds\n"]
+)
+def test_a_search_without_a_match_is_no_failure(home, header):
+    made = CodexLog()
+    ran = [
+        ("rg needle src", 1, ""),
+        ("rg needle gone", 2, "rg: gone"),
+        ("cd gone && rg x", 1, "cd: gone"),
+        ("make", 1, ""),
+    ]
+    rows = [call(made, "exec_command", {"cmd": cmd}, f"{header.format(code)}Output:\n{out}") for cmd, code, out in ran]
+    log = open_log(made.write(home))
+    assert [actions_at(log, row)[0].outcome for row in rows] == ["ok", "failed", "failed", "failed"]
+
+
+def test_the_latest_name_in_codexs_index_is_the_title(home):
+    made = CodexLog()
+    made.user("The task.")
+    path = made.write(home)
+    names = [(made.session, "First"), (made.session, "Cart 购物车"), ("another", "Not ours")]
+    lines = [json.dumps({"id": thread, "thread_name": name}) for thread, name in names]
+    (home / ".codex/session_index.jsonl").write_text("\n".join([*lines, '{"id": "torn']))
+    assert ctxtop_json("status", path)["title"] == "Cart 购物车"

@@ -163,6 +163,15 @@ class CodexReader(Reader):
 
         return tools.intent(call)
 
+    def found_nothing(self, result: Message) -> bool:
+        from . import tools
+
+        return tools.found_nothing(result.text)
+
+    def own_title(self, path: Path, header: Header) -> str:
+        found = home_of(path)
+        return settings.thread_name(found, header.id) if found else ""
+
     def order(self, message: Message, call: Block | None) -> Order:
         from . import voice
 

@@ -1,10 +1,12 @@
-"""What Codex's config.toml says of the window and of when to compact."""
+"""What Codex's config.toml says of the window and of when to compact, and what Codex calls its threads."""
 
+import json
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ...model.message import Json, as_object
-from ...reading.reader import Setting
+from ...model.message import Json, as_object, as_text
+from ...reading.reader import Setting, label_of
 
 _USABLE_PERCENT, _TRIGGER_PERCENT = 95, 90
 """Of the configured size. The window that Codex logs is the usable part."""
@@ -54,3 +56,22 @@ def trigger(home: Path | None, cwd: str, window: int) -> Setting | None:
     if not isinstance(limit, int) or not 0 < limit <= stock_trigger(window) or scope not in (None, "total"):
         return None
     return Setting(limit, "model_auto_compact_token_limit in Codex's config.toml")
+
+
+@lru_cache(maxsize=4)
+def _thread_names(path: Path, _modified: int) -> dict[str, str]:
+    """A later line renames."""
+    names: dict[str, str] = {}
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError, RecursionError):
+            entry = as_object(json.loads(line))
+            names[as_text(entry.get("id"))] = label_of(entry.get("thread_name"))
+    return names
+
+
+def thread_name(home: Path, thread: str) -> str:
+    path = home / "session_index.jsonl"
+    try:
+        return _thread_names(path, path.stat().st_mtime_ns).get(thread, "")
+    except OSError:
+        return ""

@@ -55,6 +55,13 @@ def failed(output: str) -> bool:
     return bool(_REFUSAL.match(output))
 
 
+def found_nothing(output: str) -> bool:
+    """`rg` and `grep` exit with 1, and say nothing, when there is no match."""
+    header, _, printed = output.partition("\nOutput:")
+    ended = _EXIT.match(header) or _OLDER_EXIT.match(header)
+    return ended is not None and ended[1] == "1" and not printed.strip()
+
+
 def running(output: str) -> str:
     """The session in which a command goes on."""
     found = _EXIT.match(output)
