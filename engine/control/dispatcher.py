@@ -12,7 +12,8 @@ from .mailbox import Mailbox
 from .open_session import OpenSession
 from .port import Addition, Port
 from .room import Incoming, Room
-from .tools import Tools, definitions
+from .tool_definitions import definitions
+from .tools import Tools
 
 EventKind = Literal["introduce", "now", "safe", "step", "compacting", "compacted", "overflow", "retry", "tool"]
 """A session was opened; mail has come; the agent is between steps or idle; a request is about to be made; the host

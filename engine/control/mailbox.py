@@ -6,7 +6,6 @@ of them can succeed, whichever process dies when.
 
 import json
 import os
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -116,7 +115,9 @@ class Mailbox:
             with suppress(OSError):
                 touched = max(path.stat().st_mtime for path in (other.folder, *other.folder.iterdir()))
                 if time.time() - touched > _ABANDONED_SECONDS and other.folder != self.folder and not other.status():
-                    shutil.rmtree(other.folder)
+                    from shutil import rmtree  # slow to import
+
+                    rmtree(other.folder)
 
     def _file(self, request_id: str, stage: str) -> Path:
         return self.folder / f"{request_id}.{stage}"

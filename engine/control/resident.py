@@ -35,7 +35,7 @@ from .mailbox import PROTOCOL, Mailbox
 from .open_session import OpenSession
 from .port import Port
 from .room import Incoming
-from .tools import definitions
+from .tool_definitions import definitions
 
 _FIRST_READ_SECONDS = 1
 """How long one step waits for a long log, so that its pins are in the first request."""

@@ -1,4 +1,4 @@
-"""The tools that the model is given, and what a call to each does."""
+"""What a call to each of the model's tools does."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -6,10 +6,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from ..model.config import Config
 from ..model.errors import BadInput, Refused
 from ..model.memory import ModelReset
-from ..model.message import Json
 from ..model.quoting import quote
 from ..model.record import VERSION, Record
 from ..model.text import clip, one_line, utf8
@@ -18,6 +16,7 @@ from ..recall import memory
 from .controller import WindowController
 from .recall_tools import History, Paged, Read, Recall
 from .room import Room
+from .tool_definitions import definitions
 
 T = TypeVar("T")
 _LEAST_PAGE_BYTES = 4096
@@ -33,66 +32,6 @@ class _Note(Struct):
 
 class _Reason(Struct):
     reason: str | None = None
-
-
-def _tool(name: str, description: str, required: tuple[str, ...] = (), /, **properties: Json) -> Json:
-    parameters: Json = {"type": "object", "properties": properties}
-    return {
-        "name": name,
-        "description": description,
-        "parameters": parameters | ({"required": required} if required else {}),
-    }
-
-
-def _of(kind: str, description: str) -> Json:
-    return {"type": kind, "description": description}
-
-
-def definitions(config: Config, automatic: bool, guided: bool = False) -> list[Json]:
-    """A `guided` model can keep notes; with `automatic` resets it can also ask for one."""
-    paged = {
-        "cursor": _of("string", "From the previous page."),
-        "sessionId": _of("string", "An ancestor session. Default: this one."),
-    }
-    scoped = {"anchor": _of("string", "What one reset hid, such as T2."), "window": _of("integer", "A window number.")}
-    tools = [
-        _tool("context_anchors", "List the resets of your context so far, and the seqs that each one hid.", **paged),
-        _tool(
-            "context_read",
-            "Read earlier messages word for word, also those that have left your context.",
-            seqs={"type": "array", "items": {"type": "integer"}},
-            compactionId=_of("string", "The id of a reset."),
-            **scoped,
-            **paged,
-        ),
-        _tool(
-            "context_history",
-            "Search the whole session log, or list its events in brief. Without arguments: the newest events.",
-            query=_of("string", "Literal text to find. Lower case matches any case."),
-            regex=_of("boolean", "The query is a regular expression."),
-            **{"from": _of("integer", "First seq."), "to": _of("integer", "Last seq.")},
-            raw=_of("boolean", "List the stored JSON."),
-            **scoped,
-            **paged,
-        ),
-    ]
-    if not automatic and not guided:
-        return tools
-    notebook = f"Your notebook, which survives every context reset; {config.max_notebook_bytes} bytes at most."
-    text = _of("string", "Replaces all of it. Omit to read; empty to clear.")
-    tools.append(_tool("context_notes", notebook, text=text))
-    if automatic:
-        about = "Compact older history before your next step, keeping the recent messages."
-        tools.append(_tool("context_compact", about, reason=_of("string", "Why now.")))
-    if config.notes_tool_enabled:
-        about = f"Add one short note that survives every context reset. The latest {config.max_notes} are kept."
-        tools.append(_tool(config.notes_tool_name, about, ("note",), note={"type": "string"}))
-    if automatic and config.tool_enabled:
-        about = (
-            "Start a fresh context window before your next step. The task and your notes carry over; save notes first."
-        )
-        tools.append(_tool(config.tool_name, about))
-    return tools
 
 
 def _parsed(arguments: object, kind: type[T]) -> T:

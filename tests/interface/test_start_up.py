@@ -13,10 +13,23 @@ from ctxtop.tui import commands
 from ctxtop.tui.cli import cli
 from support.other_logs import ClaudeLog
 
-SLOW = {"platformdirs", "difflib", "dataclasses", "tempfile", "subprocess", "numpy", "regex", "genai_prices", "psutil"}
+SLOW = {
+    "platformdirs",
+    "difflib",
+    "dataclasses",
+    "tempfile",
+    "subprocess",
+    "pickle",
+    "shutil",
+    "numpy",
+    "regex",
+    "genai_prices",
+    "psutil",
+}
 OURS = {
     *("tui.commands.control", "tui.commands.listing", "tui.commands.search", "tui.commands.app"),
     *("engine.recall.loops", "engine.recall.prose", "engine.recall.shell", "engine.control.operator"),
+    *("engine.control.tools", "engine.hosts.codex.rows", "engine.hosts.dsh.rows", "engine.hosts.pi.rows"),
 }
 
 

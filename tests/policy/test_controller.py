@@ -6,7 +6,8 @@ import pytest
 
 from ctxtop.engine.control.controller import WindowController
 from ctxtop.engine.control.room import Incoming
-from ctxtop.engine.control.tools import Tools, definitions
+from ctxtop.engine.control.tool_definitions import definitions
+from ctxtop.engine.control.tools import Tools
 from ctxtop.engine.hosts.dsh.writer import FilePort
 from ctxtop.engine.model.errors import BadInput, Refused
 from ctxtop.engine.model.record import Record

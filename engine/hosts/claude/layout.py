@@ -14,6 +14,8 @@ INSTALL_COMMAND = "ctxtop install claude-code"
 ABILITIES: Abilities = frozenset({"store", "add", "compact", "replace", "ask", "tools"})
 SUBAGENT_ABILITIES: Abilities = frozenset({"tools"})
 _FIRST_WITH_MODS = (2, 1, 287)
+SPILL_MARK = "<persisted-output>"
+"""Opens a result whose text lies in the folder beside the log."""
 
 
 def home() -> Path:

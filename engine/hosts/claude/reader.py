@@ -1,5 +1,6 @@
 """Where the sessions of Claude Code are, and how to recognise them."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,12 @@ from ...model.anchors import Limits
 from ...model.message import Block, Json, Message, Order, as_object, as_text
 from ...model.session import Header, Session, TurnState
 from ...reading.locks import recently_written
-from ...reading.reader import Reader, Setting, label_of
-from . import layout, messages, rows, tools
+from ...reading.reader import Reader, Setting, Translator, label_of
+from ...reading.walking import entries, entries_under
+from ...storage.scan import Decode
+from . import layout
 from .processes import open_sessions
 from .settings import Settings, unextended_window, usual_trigger
-from .translate import ClaudeTranslator
 
 _HELPERS = ("agent-acompact-", "agent-aprompt_suggestion-")
 """Claude Code's own calls aside, which it logs as if they were subagents."""
@@ -24,18 +26,20 @@ class ClaudeReader(Reader):
 
     name = "claude-code"
     title = "Claude Code"
-    translator = ClaudeTranslator
-    decode = staticmethod(rows.decode)
-    text_elsewhere = rows.SPILL_MARK.encode()
+    text_elsewhere = layout.SPILL_MARK.encode()
     records_beside = True
 
     def roots(self) -> list[Path]:
         return [layout.home() / "projects"]
 
-    def discover(self) -> Iterator[Path]:
-        for root in self.roots():
-            for pattern in ("*/*.jsonl", "*/*/subagents/**/agent-*.jsonl"):
-                yield from (path for path in root.glob(pattern) if not path.name.startswith(_HELPERS))
+    def discover(self) -> Iterator[str]:
+        for entry in (entry for root in self.roots() for project in entries(root) for entry in entries(project.path)):
+            if entry.name.endswith(".jsonl"):
+                found = [entry]
+            else:
+                below = entries_under(os.path.join(entry.path, "subagents"))
+                found = (each for each in below if each.name.startswith("agent-") and each.name.endswith(".jsonl"))
+            yield from (each.path for each in found if not each.name.startswith(_HELPERS))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -50,23 +54,45 @@ class ClaudeReader(Reader):
         return Header(self.name, session, cwd, parent=parent, fork=bool(parent))
 
     def side_folder(self, path: Path) -> Path:
+        from . import messages
+
         return messages.spill_folder(path)
 
+    @property
+    def decode(self) -> Decode:
+        from .rows import decode
+
+        return decode
+
+    @property
+    def translator(self) -> type[Translator]:
+        from .translate import ClaudeTranslator
+
+        return ClaudeTranslator
+
     def message(self, row: Json, part: int, path: Path) -> Message:
+        from . import messages
+
         return messages.message(row, part, path)
 
     def intent(self, call: Block) -> Intent:
+        from . import tools
+
         return tools.intent(call)
 
     def order(self, message: Message, call: Block | None) -> Order:
+        from . import messages
+
         return messages.order_in(message)
 
     def live(self, paths: Sequence[Path]) -> set[Path]:
-        open_in = cache(open_sessions)
+        open_in, homes = cache(open_sessions), dict[tuple[str, Path | None], Path | None]()
 
         def is_live(path: Path) -> bool:
-            home, parent = layout.home_of(path), layout.parent_folder(path)
-            running = open_in(home) if home else None
+            parent = layout.parent_folder(path)
+            if (place := (os.path.dirname(path), parent)) not in homes:
+                homes[place] = layout.home_of(path)
+            running = open_in(home) if (home := homes[place]) else None
             if running is None:
                 return recently_written(path)
             return parent.name in running and recently_written(path) if parent else path.stem in running

@@ -1,6 +1,6 @@
 """What the mod says of the running Claude Code, and the names that it gives our tools."""
 
-from ...control.tools import definitions
+from ...control.tool_definitions import definitions
 from ...meter.evidence import outlived, passed
 from ...meter.gauge import Reported
 from ...model.config import Config

@@ -17,6 +17,7 @@ from ...reading.vocabulary import tokens_by_server
 from ...storage.record_file import digest_of
 from ...storage.scan import Item, parse, parse_object
 from .blocks import UNSENT_ATTACHMENTS, attachment_blocks, content_blocks, own_note, results_in
+from .layout import SPILL_MARK
 from .voices import Sign, Speech, queued_speech, reply_in_result, speech
 
 BOOKKEEPING = frozenset(
@@ -27,7 +28,6 @@ BOOKKEEPING = frozenset(
     microcompact_boundary""".split()  # noqa: SIM905
 )
 """Types of row, and subtypes of `system`, that are known not to be messages."""
-SPILL_MARK = "<persisted-output>"
 _SPILL = re.compile(SPILL_MARK + r"\n[^\n]{0,200}saved to: ([^\n]{1,4096})")
 _SPILL_HEAD = 1500
 _COMPACTION_ERROR = re.compile(r"<local-command-std(?:err>|out>(?=Not compacted|Error))([^<]*)")
