@@ -77,6 +77,6 @@ def pieces_of(log: Log, tally: Tally) -> list[Piece]:
             piece.tokens, piece.failed = piece.tokens + share, bool(result and result.failed)
             piece.rows.append(row)
         if not asked:
-            pieces.append(Piece(part_of(kinds[row]), tokens, [row]))
+            pieces.append(Piece(part_of(log.session, row), tokens, [row]))
     _mark_reads(pieces)
     return pieces

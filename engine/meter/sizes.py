@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 
+from ..model.session import Session
 from ..model.table import Kind
 from ..reading.log import Log
 from .tally import Scales, Tally
@@ -20,8 +21,9 @@ _PART_OF = {
 _MOST_REMEMBERED = 200_000
 
 
-def part_of(kind: int) -> str:
-    return _PART_OF.get(kind, "injected")
+def part_of(session: Session, row: int) -> str:
+    kind = session.table.kind[row]
+    return "tools" if kind == Kind.SYSTEM and row in session.stored.get("tools", ()) else _PART_OF.get(kind, "injected")
 
 
 class Sizes:
@@ -75,8 +77,8 @@ class Sizes:
 
     def composition(self, surface: list[int], row: int) -> dict[str, int]:
         """It adds up to the meter, so it leaves out the messages that the host has yet to count."""
-        tally, kinds = self.tally(row), self.log.session.table.kind
+        tally = self.tally(row)
         parts = dict.fromkeys(PARTS, 0) | {"system": tally.system, "tools": tally.tools, "unlogged": tally.unlogged}
         for item in surface:
-            parts[part_of(kinds[item])] += tally.counted.get(item, 0)
+            parts[part_of(self.log.session, item)] += tally.counted.get(item, 0)
         return parts

@@ -14,9 +14,9 @@ from .steps import Series, StatedCost, Steps
 from .table import ROLES, Fate, Kind, State, Table, Voice
 
 TurnState = Literal["working", "waiting", "finished", "interrupted", "failed"]
-Stored = Literal["title", "name", "goal", "todos", "todo changes", "files", "context"]
+Stored = Literal["title", "name", "goal", "todos", "todo changes", "files", "context", "tools"]
 """What a row can hold for the whole session. A `name` is a title that the user gave; `files` are deliverables;
-`context` is what the host puts back after every reset."""
+`context` is what the host puts back after every reset; `tools` is a message that defines tools."""
 _row_of = attrgetter("row")
 _VOICES: dict[int, Voice] = {
     Kind.USER: "user",

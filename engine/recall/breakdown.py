@@ -114,7 +114,7 @@ class _Tree:
         yield from (each for each in self._fixed(tally, row) if each.tokens)
         if self._by == "role":
             for item, tokens in tally.counted.items():
-                role = part_of(self._session.table.kind[item])
+                role = part_of(self._session, item)
                 yield _Placed((role,), tokens, Piece(role, tokens, [item]))
             return
         for piece in pieces_of(self._log, tally):

@@ -286,3 +286,16 @@ def test_the_latest_name_in_codexs_index_is_the_title(home):
     lines = [json.dumps({"id": thread, "thread_name": name}) for thread, name in names]
     (home / ".codex/session_index.jsonl").write_text("\n".join([*lines, '{"id": "torn']))
     assert ctxtop_json("status", path)["title"] == "Cart 购物车"
+
+
+def test_definitions_that_are_sent_as_a_message_count_as_tools(home):
+    made = CodexLog()
+    made.item(type="additional_tools", tools=[{"name": "exec", "description": "word " * 3000}])
+    definitions = made.last | {"id": "sent-again"}
+    made.user("The task.")
+    made.reply()
+    before = ctxtop_json("status", made.write(home))["composition"]
+    made.add("compacted", message="", replacement_history=[definitions, *made.kept])
+    made.reply()
+    for parts in (before, ctxtop_json("status", made.write(home))["composition"]):
+        assert parts["tools"] > 3000 and not parts["system"]

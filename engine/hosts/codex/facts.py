@@ -22,6 +22,7 @@ Sign = Literal[
     "reminder",
     "prompt",
     "added",
+    "tools",
 ]
 
 
@@ -61,6 +62,8 @@ class Compacted(Struct):
     summary: Literal["text", "encrypted", "missing", "none"]
     window_id: str
     previous_id: str
+    tools: list[int] = []
+    """Which of its parts define tools, counted back from the last."""
 
 
 class Meta(Struct):

@@ -96,7 +96,9 @@ def _meaning(name: str, item: Json, blocks: list[Block], text: str) -> tuple[int
         return Kind.ASSISTANT, "edit" if tools.edits(blocks[0]) else _call_sign(blocks[0])
     if name == "agent_message":
         return voice.agent_message_kind(item, text), ""
-    return Kind.SUMMARY if name in SUMMARY_ITEMS else Kind.SYSTEM if name == "additional_tools" else Kind.ASSISTANT, ""
+    if name == "additional_tools":
+        return Kind.SYSTEM, "tools"
+    return Kind.SUMMARY if name in SUMMARY_ITEMS else Kind.ASSISTANT, ""
 
 
 def _item(seq: int, item: Json, summary: str = "") -> tuple[int, int, int, Said]:
@@ -128,6 +130,7 @@ def _compacted(seq: int, payload: Json) -> list[Item]:
         "text" if text else "encrypted" if Kind.SUMMARY in kinds else "missing" if summarised else "none",
         label_of(payload.get("window_id")),
         label_of(payload.get("previous_window_id")),
+        [back for back, part in enumerate(reversed(parts)) if part[3].sign == "tools"],
     )
     head = (seq, Kind.SUMMARY, estimate(text) + 4, None) if history is None else (seq, Kind.LOG, 0, None)
     items: list[Item] = [head, *((*part[:3], None) for part in parts)]

@@ -159,8 +159,8 @@ class CodexTranslator(Translator):
         match fact.sign:
             case "edit":
                 fold.edited(row)
-            case "todos":
-                fold.holds(row, "todos")
+            case "todos" | "tools":
+                fold.holds(row, fact.sign)
             case "new context":
                 self.turn.trigger = "model"
             case "goal set" | "goal ended":
@@ -231,6 +231,8 @@ class CodexTranslator(Translator):
             items = [*(item for item in session.surface if kinds[item] in ORDER_KINDS), row]
         else:
             items = self._survivors(fold, row, fact.keys)
+        for back in reversed(fact.tools):
+            fold.holds(row - back, "tools")
         derived = uuid.uuid5(uuid.NAMESPACE_OID, f"{session.windows[0].id!a}:{len(session.windows)}")
         index = fold.open_anchor(row, fact.window_id or str(derived), turn.trigger, _ANCHOR_KINDS[fact.summary])
         if fact.previous_id and fact.previous_id != session.windows[-1].id:
