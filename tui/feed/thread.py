@@ -17,6 +17,7 @@ from ...engine.control.config_file import ConfigFile
 from ...engine.control.open_session import OpenSession
 from ...engine.meter.tokenizer import tokenizer
 from ...engine.model.errors import BadInput, Refused
+from ...engine.recall.attention import turn_of
 from ...engine.storage.watch import Watch
 from ..notices import Notice
 from .early import EarlyView, early_view
@@ -210,7 +211,7 @@ class Feed:
         self._conditions = replace(self._conditions, trouble=trouble)
         if thorough:
             self._looked, live = time.monotonic(), opened.is_live()
-            self._conditions = Conditions(live, channel_of(opened).state(live), trouble)
+            self._conditions = Conditions(live, channel_of(opened).state(live), trouble, turn_of(opened.log, live))
             opened.reported = self._conditions.control.reported
         if self._builder.log is not opened.log:
             self._builder = UpdateBuilder(opened, self._builder.edition + 1)

@@ -9,6 +9,7 @@ from ...engine.control.channel import ChannelState
 from ...engine.control.open_session import OpenSession
 from ...engine.meter.snapshot import Snapshot, WindowView, remark, shadowed_runs, take, tokens_after
 from ...engine.model.abilities import Abilities
+from ...engine.model.session import TurnState
 from ...widgets.chart import Bar, Plot
 from ...widgets.history import HistoryList
 from ...widgets.ledgers import AnchorLine, AnchorList
@@ -29,6 +30,8 @@ class Conditions(Struct, frozen=True):
     live: bool = False
     control: ChannelState = ChannelState("")
     trouble: str = ""
+    turn: TurnState = "finished"
+    """A host may tell of a wait that its log does not show."""
 
 
 class Update(Struct, frozen=True):
@@ -63,6 +66,7 @@ class UpdateBuilder:
         )
         self._last: Update | None = None
         self._moment: object = None
+        self._announced: object = None
         self._anchor_count = 0
         self._late: list[Notice] = []
         self._closed: tuple[object, list[WindowView]] = (None, [])
@@ -102,9 +106,14 @@ class UpdateBuilder:
             searching=bool(search and search.running),
             article=self._articles.build(row, view),
             problems=self._problems(snapshot, conditions),
-            notices=[*notices, *late, *self._announcer.news()],
+            notices=[*notices, *late, *self._news(conditions)],
         )
         return None if self._last == last else self._last
+
+    def _news(self, conditions: Conditions) -> list[Notice]:
+        """Looking for it is too slow to do at every key."""
+        before, self._announced = self._announced, self.inputs(conditions)
+        return [] if before == self._announced else list(self._announcer.news())
 
     def refine(self, interrupted: Callable[[], bool]) -> bool:
         """Do a little of what the last update left for later. True if another one is due."""
