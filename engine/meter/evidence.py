@@ -1,5 +1,6 @@
 """What a log proves of a window that it does not state: how full it got, and where the host compacted."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..model.anchors import Anchor, Limits, Window
@@ -61,6 +62,17 @@ def _firing(session: Session, anchor: Anchor) -> Firing | None:
     return Firing(passed(session, window), anchor.before + unsent)
 
 
+def _firings(session: Session, limits: Limits, settled: dict[int, Firing | None]) -> Iterator[Firing]:
+    for anchor in session.anchors:
+        if not anchor.number or not _same(session.limits_at(anchor.row), limits):
+            continue
+        firing = settled[anchor.number] if anchor.number in settled else _firing(session, anchor)
+        if anchor.number < len(session.windows) - 1:  # the window that it opened has closed too
+            settled[anchor.number] = firing
+        if firing:
+            yield firing
+
+
 class Evidence(NamedTuple):
     """Of one model, over the whole session."""
 
@@ -68,14 +80,13 @@ class Evidence(NamedTuple):
     firings: list[Firing]
 
     @classmethod
-    def of(cls, session: Session, limits: Limits) -> "Evidence":
-        fired = (anchor for anchor in session.anchors if anchor.number and _same(session.limits_at(anchor.row), limits))
-        firings = [firing for anchor in fired if (firing := _firing(session, anchor))]
+    def of(cls, session: Session, limits: Limits, settled: dict[int, Firing | None]) -> "Evidence":
+        """`settled` keeps, from one call to the next, what can no longer change."""
         steps, peak = session.steps, 0
         for span, following in zip(session.limits, [*session.limits[1:], None], strict=False):
             first, stop = steps.count(span.row - 1), steps.count(following.row - 1) if following else len(steps)
             if first < stop and _same(span, limits):
                 prompts = steps.prompts[first:stop]
-                fullest = steps.rows[first + prompts.index(max(prompts))]
-                peak = max(peak, max(prompts), session.readings.at(fullest) or 0)
-        return cls(peak, firings)
+                fullest = steps.rows[first + prompts.index(most := max(prompts))]
+                peak = max(peak, most, session.readings.at(fullest) or 0)
+        return cls(peak, list(_firings(session, limits, settled)))
