@@ -1,5 +1,6 @@
 """The operator's route to a DSH session: through the plugin if it is live, else under DSH's lock."""
 
+import sys
 from pathlib import Path
 
 from ...control.channel import ChannelState
@@ -32,7 +33,9 @@ class DshChannel(PipeChannel):
 
     def state_without_pipe(self, live: bool) -> ChannelState:
         if not live:
-            return ChannelState("offline", detail="No DSH has it open. A handoff is appended under DSH's own lock.")
+            windows = sys.platform == "win32"
+            how = "On Windows it is then only read" if windows else "A handoff is appended under DSH's own lock"
+            return ChannelState("offline", detail=f"No DSH has it open. {how}.")
         if any((layout.plugin_folder(home) / "plugin.mjs").exists() for home in self._homes()):
             detail = (
                 "This DSH has not loaded the plugin. Restart it if it is older than the install; see `ctxtop doctor`."
