@@ -248,7 +248,7 @@ def live_app(path, needle):
 
         threading.Thread(target=flood, daemon=True).start()
         terminal.press("\x1b[H")
-        keys = [latency(lambda n=n: terminal.press("jk"[n % 2]), rf"▌[^\n…]*m *{2 - n % 2} ") for n in range(120)]
+        keys = [latency(lambda n=n: terminal.press("jk"[n % 2]), rf"▌[^\n…]*mW{2 - n % 2} ") for n in range(120)]
         stop.set()
         yield "key to paint at 200 events a second, p95", milliseconds(p95(keys))
 
