@@ -6,6 +6,7 @@ from ..model.anchors import Anchor
 from ..model.quoting import inline
 from ..reading.log import Log
 from .loss import Comparison, Loss, grouped
+from .missing_orders import DECISION
 from .order_list import shortened, speaker
 from .orders import TYPED_TOKENS
 from .wording import section, size
@@ -28,8 +29,8 @@ def _line(comparison: Comparison, loss: Loss) -> str:
     if loss.group == "orders":
         order = next(order for order in comparison.orders.told if order.row == loss.row)
         label = speaker(order)
-    noted = loss.kind in ("todo", "command", "error", "id", "url")
-    note = f" ({inline(loss.note, 100)})" if noted and loss.note else ""
+    noted = loss.kind in ("todo", "command", "error", "id", "url") or loss.note.startswith(DECISION)
+    note = f" ({inline(loss.note, 140)})" if noted and loss.note else ""
     return f"#{comparison.log.session.name(loss.row)} {label}: {inline(loss.text, 600)}{note}"
 
 

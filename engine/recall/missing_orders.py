@@ -10,6 +10,8 @@ from .orders import TYPED_TOKENS, Orders, Told, spoken
 from .sight import Sight
 from .wording import gist
 
+DECISION = "a decision"
+"""How the note of one begins."""
 _MOST_RULES, _DECIDING = 12, 60
 _RULE_CHARS = 200
 """In a long order, a longer sentence describes rather than directs."""
@@ -29,7 +31,8 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
         rules = order.rules if in_hand else filter(prose.is_plain_rule, order.rules)
     else:  # of a long order that is done with, only what says that it lasts, and the rules that close it
         closing = normal(order.words[-400:])
-        short = (rule for rule in order.standing if len(rule) <= _RULE_CHARS)
+        short = (rule for rule in order.standing if len(rule) <= _RULE_CHARS and not rule.startswith("|"))
+        short = (rule for rule in short if order.form != "plan" or not prose.only_describes(rule))
         rules = (rule for rule in short if in_hand or prose.is_lasting(rule) or rule in closing)
     binding = (rule for rule in rules if not (prose.holds_off(rule) and orders.edited_after(order)))
     yield from ((rule, "a rule") for rule in islice(binding, _MOST_RULES))
@@ -54,7 +57,7 @@ def missing_decisions(orders: Orders, sight: Sight) -> Iterator[Loss]:
         text = gist(order.text, TYPED_TOKENS)
         if not (sight.says(text) or sight.covers(text) or orders.revocation(order, text)):
             asked = "" if order.prompt is None else gist(spoken(order.log, order.prompt), 0, 25)
-            yield Loss("instruction", text, order.row, "orders", 900, f"a decision{f', after “{asked}”' * bool(asked)}")
+            yield Loss("instruction", text, order.row, "orders", 900, DECISION + f", after “{asked}”" * bool(asked))
 
 
 def missing_orders(orders: Orders, sight: Sight) -> list[Loss]:

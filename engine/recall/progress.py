@@ -144,7 +144,7 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
     elif intent.verb in ("read", "search", "run"):
         sought = work.looks.get((row, action.call_id)) or [work.rooted(intent.target)]
         names = [inline(each, 80) + note for each in sought[:4] if each.strip()]
-        if names and result:
+        if names and result and (detail >= _ANALYSIS or estimate(result) <= detail // 2):
             yield _Event(
                 row, "looked at", f"{', '.join(names)}, and got {_excerpt(work.rooted(result), detail // 2)}", True
             )

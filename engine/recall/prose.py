@@ -203,6 +203,12 @@ def is_plain_rule(rule: str) -> bool:
     return is_firm(rule) or re.match(r"(?i)(?:please )?(?:use|keep|leave)\b", rule) is not None
 
 
+def only_describes(rule: str) -> bool:
+    """Whether it merely notes that something stays as it is, as the steps of a plan do."""
+    rest = re.sub(r"(?i)un(?:changed|touched)|保持", "", rule)
+    return rest != rule and not is_plain_rule(rest)
+
+
 def holds_off(rule: str) -> bool:
     """Whether it only asks for an answer before any change, which the next order to make one ends."""
     return _HOLDS_OFF.search(rule) is not None and not is_lasting(rule)

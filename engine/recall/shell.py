@@ -118,16 +118,17 @@ class Command(NamedTuple):
     @property
     def is_check(self) -> bool:
         """Whether it builds, tests or lints, as will be needed again after the next change."""
-        return (
-            _CHECKS.search(" ".join(word for word in self.words[:5] if "/" not in word or word is self.words[0]))
-            is not None
-        )
+        return self.program not in (*_CHORES, "git", "gh") and _CHECKS.search(self._verbs) is not None
+
+    @property
+    def _verbs(self) -> str:
+        """Its first words, without paths and quoted text."""
+        return " ".join([self.words[0], *(word for word in self.words[1:5] if not re.search(r"[/'\"]", word))])
 
     @property
     def purpose(self) -> str:
         """Of a check: test, lint, format or build."""
-        words = " ".join(word for word in self.words[:5] if "/" not in word or word is self.words[0])
-        return next((name for name, pattern in _PURPOSES.items() if pattern.search(words)), "build")
+        return next((name for name, pattern in _PURPOSES.items() if pattern.search(self._verbs)), "build")
 
     @property
     def is_aimed(self) -> bool:

@@ -151,7 +151,7 @@ class Work:
         """What a file that was read defines: the names that the agent went on to use and, with `whole`, others."""
         code = "" if touch.text.endswith(symbols.PROSE_FILES) else self._output(touch)
         names = (name for name in symbols.definitions(code) if whole or name in self.mentioned)
-        return sorted(names, key=lambda name: -self.mentioned[name])[:5]
+        return sorted(names, key=lambda name: -self.mentioned[name])[: 8 if whole else 5]
 
     def hits(self, touch: Touch) -> list[str]:
         return list(dict.fromkeys(split_path(path)[1] for path in shell.files_in(self._output(touch))))

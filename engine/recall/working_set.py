@@ -11,7 +11,7 @@ from .wording import fitting, size, span
 from .work import Touch, Work, split_path
 
 _COMMAND_CHARS, _OUTPUT_CHARS = 120, 20_000
-_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 5, 8, 10
+_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 5, 14, 10
 _IN_USE = 20
 """In steps."""
 
@@ -102,10 +102,12 @@ def _commands(work: Work, told: Collection[str], room: float) -> list[str]:
 
 
 def _searches(work: Work) -> Iterator[str]:
-    """One that shows no new name and no file is left out."""
+    """One that shows no new name and no new file is left out. Files that are not listed elsewhere come first."""
+    listed = {split_path(path)[1] for path in (*islice(work.changed, 10), *islice(work.read, 10))}
     seen: set[str] = set()
     for place, touch in enumerate(islice(work.searched.values(), _MOST_SEARCHES)):
-        hits, names = work.hits(touch)[: 6 if place < 3 else 2], set(symbols.NAME.findall(touch.text))
+        hits = sorted(work.hits(touch), key=lambda hit: hit in listed or hit in seen)[: 6 if place < 3 else 2]
+        names = set(symbols.NAME.findall(touch.text))
         if names - seen or set(hits) - seen:
             yield f"{inline(touch.text, 120)} #{work.log.session.name(touch.row)}{_names(hits)}"
         seen.update(names, hits)

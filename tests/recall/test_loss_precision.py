@@ -1,9 +1,11 @@
 """The loss report lists what the work in hand needs, and not what is done with."""
 
 import pytest
-from recall.test_loss_report import EDIT, lost, session
+from recall.test_loss_report import EDIT, last_anchor, lost, session
 
+from ctxtop.engine.recall.brief import brief
 from support.dsh_log import bulk
+from support.other_logs import ClaudeLog
 
 SUMMARY = "The agent has been looking after a web shop, and is going through it piece by piece. " * 3
 
@@ -43,7 +45,7 @@ def test_one_way_each_to_test_and_lint_is_listed_unless_the_summary_has_one(home
     def checked():
         made = session("Total the cart.")
         made.tool("ok", file_path="/srv/shop/total.go", **EDIT)
-        for command in ("go build ./...", "go test ./...", "just test", "just lint", "just test"):
+        for command in ("go build ./...", "go test ./...", "just test", "just lint", "just test", "mkdir build-test"):
             made.tool("fine", command=command)
         made.reply()
         return made
@@ -110,3 +112,24 @@ def test_an_order_to_hold_off_ends_when_a_later_one_leads_to_a_change(home, rule
     made.tool("ok", file_path="/srv/shop/total.py", **EDIT)
     made.reply()
     assert (rule in texts(made, home / "b")) is lasts
+
+
+def test_a_plan_binds_by_what_it_forbids_and_not_by_what_it_describes(home):
+    made = ClaudeLog()
+    plan = (
+        "Rework the web shop piece by piece. " * 30
+        + "\nThe old helpers stay untouched.\n| Logs | Skip (don't copy) |\nDo not rename the tables."
+    )
+    made.user(plan, planContent=plan)
+    made.tool(bulk("more", 900), command="ls")
+    assert texts(made, home, "Rework it.") == ["Do not rename the tables."]
+
+
+def test_the_brief_gives_a_decision_with_what_it_turned_down(home):
+    made = session("Design the report.")
+    made.reply("Shall I add a column for the margin?")
+    made.user("no, leave that out for now")
+    made.reply()
+    made.user("Write the introduction to the report.")
+    made.compact(SUMMARY)
+    assert "column for the margin?" in brief(*last_anchor(made, home))
