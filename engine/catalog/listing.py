@@ -79,6 +79,11 @@ class SessionSummary(Struct, frozen=True):
         return self.standing.attention(self.modified) if self.standing and not self.error else None
 
     @property
+    def standing_is_news(self) -> bool:
+        """The session runs, or needs the operator."""
+        return bool(self.standing and self.standing.row >= 0 and not self.error and (self.live or self.attention))
+
+    @property
     def may_need_attention(self) -> bool:
         """Known before it is measured."""
         return self.live or time.time() - self.modified < FRESH_SECONDS
@@ -216,10 +221,11 @@ def _sweep_records(known: Collection[SessionSummary]) -> None:
 
 
 class Catalog:
-    """The sessions of every host. `also` is a log to list although it lies outside every host's folder."""
+    """The sessions of every host. `also` is a log outside every host's folder, to list with its namesakes nearby."""
 
     def __init__(self, config_file: ConfigFile, override: int | None = None, also: Path | None = None) -> None:
-        self._config_file, self._override, self._also = config_file, override, [str(also)] if also else []
+        self._config_file, self._override = config_file, override
+        self._also = sorted(map(str, also.parent.parent.glob(f"*/{also.name}"))) if also else []
         self._config = config_file.current()
         self._known = {
             summary.location: summary for summary in cache.load(self._identity(), list[SessionSummary]) or []

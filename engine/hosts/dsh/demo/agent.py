@@ -21,7 +21,17 @@ from . import story
 from .host import ScriptedHost, create_log
 
 SESSION = "demo-scripted-agent"
+_OTHER_SESSION = "demo-importer"
 _MAIL_SECONDS = 0.05
+_CONFIG = b"""enabled = true
+headroomTokens = 8000
+
+[prices.scripted-agent]
+input = 3
+output = 15
+cacheRead = 0.3
+cacheWrite = 3.75
+"""
 
 
 class DemoAgent:
@@ -29,9 +39,11 @@ class DemoAgent:
 
     def __init__(self, home: Path, cwd: str = "/srv/shop") -> None:
         self.path, self.config_path = create_log(home, SESSION, cwd), home / "ctxtop.toml"
-        write_private(self.config_path, b"enabled = true\nheadroomTokens = 8000\n")
+        write_private(self.config_path, _CONFIG)
         self._mailbox = Mailbox(private_dir(layout.run_folder(home) / str(os.getpid())))
         self._host = ScriptedHost(self.path, ConfigFile(self.config_path), self._mailbox)
+        self._other_path = create_log(home, _OTHER_SESSION, cwd)
+        self._other = ScriptedHost(self._other_path, ConfigFile(self.config_path), self._mailbox, story.OTHER_TITLE)
         self._steps = self._work()
         self._stop = threading.Event()
         self._cleanup = ExitStack()
@@ -39,10 +51,14 @@ class DemoAgent:
     def __enter__(self) -> "DemoAgent":
         if sys.platform != "win32":
             self._cleanup.enter_context(owning(self.path))
+            self._cleanup.enter_context(owning(self._other_path))
         self._mailbox.attend()
-        self._mailbox.publish(PluginStatus(PROTOCOL, sessions={SESSION: Loaded(str(self.path), {"policy": {}})}))
+        paths = {SESSION: self.path, _OTHER_SESSION: self._other_path}
+        loaded = {session: Loaded(str(path), {"policy": {}}) for session, path in paths.items()}
+        self._mailbox.publish(PluginStatus(PROTOCOL, sessions=loaded))
         self._cleanup.callback(self._mailbox.close)
         self._cleanup.callback(self._host.end_turn, "interrupted")
+        self._fail_beside()
         self._live_through_the_past()
         return self
 
@@ -64,9 +80,16 @@ class DemoAgent:
         while not self._stop.wait(_MAIL_SECONDS):
             if self._mailbox.queued():
                 self._host.serve_requests()
+                self._other.serve_requests()
             if pace is not None and time.monotonic() >= due:
                 self.advance()
                 due = time.monotonic() + pace
+
+    def _fail_beside(self) -> None:
+        other, (request, (step,)) = self._other, story.other_turn()
+        other.start_turn()
+        other.step(step, request)
+        other.end_turn("error", error={"message": story.OTHER_ERROR})
 
     def _live_through_the_past(self) -> None:
         self._host.port.failing = True

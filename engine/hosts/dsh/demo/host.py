@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import takewhile
 from pathlib import Path
 
 from ....control.config_file import ConfigFile
@@ -42,11 +43,22 @@ def create_log(home: Path, session_id: str, cwd: str, **header: object) -> Path:
     return path
 
 
+def _result(at: Json, call_id: str, text: str) -> Json:
+    source = {"kind": "tool", "callId": call_id}
+    result = {"id": new_id(), "role": "tool", "source": source, "toolCallId": call_id, "isError": False}
+    return {**at, "message": {**result, "content": text_content(text)}}
+
+
 class ScriptedPort(FilePort):
     """Its model calls are answered from the story."""
 
     turns = 0
     failing = False
+
+    def __init__(self, opened: OpenSession) -> None:
+        super().__init__(opened)
+        self.places: dict[str, Json] = {}
+        """The turn and step of each call."""
 
     def called(self) -> Json:
         return {**_ROUTE, "llmStreamCall": True, "rawOutput": []}
@@ -67,6 +79,19 @@ class ScriptedPort(FilePort):
         self.commit(seqs, Checkpoint(story.summary(self.turns), Record(VERSION)))
         return True
 
+    def edit(self, seq: int, text: str) -> None:
+        log = self.opened.log
+        answers = log.message(log.session.row_at(seq)).answers[0]
+        self.event("compaction/prune", self._claim([seq]))
+        data = _result(self.places[answers], answers, text)
+        self.event(
+            "tool/result", data, surfaceOp={"op": "replace", "startSeq": seq, "endSeq": seq}, sourceEventSeqs=[seq]
+        )
+        self.flush()
+
+    def put_back(self, seq: int, earlier: int, text: str) -> None:
+        self.edit(seq, text)
+
     def abort_openly(self, error: str) -> None:
         self.event("compaction/end", {**self.owner, "turn": self.turn, "error": error})
         self.flush()
@@ -75,7 +100,8 @@ class ScriptedPort(FilePort):
 class ScriptedHost:
     """Runs one session, a step at a time."""
 
-    def __init__(self, path: Path, config_file: ConfigFile, mailbox: Mailbox) -> None:
+    def __init__(self, path: Path, config_file: ConfigFile, mailbox: Mailbox, title: str = story.TITLE) -> None:
+        self._title, self._cached = title, list[int]()
         self.opened = OpenSession(Log.open(path, [DshReader()]), layout.ABILITIES, config_file)
         self.port, self.window, self._steps = ScriptedPort(self.opened), WINDOW, 0
         lineage = Lineage(self.opened.log, lambda session_id: layout.find(path, session_id))
@@ -91,9 +117,9 @@ class ScriptedHost:
         port.event("turn/start", {"turn": port.turn})
         port.flush()
 
-    def end_turn(self, reason: str) -> None:
+    def end_turn(self, reason: str, **details: object) -> None:
         if self.port.turn is not None:
-            self.port.event("turn/end", {"turn": self.port.turn, "reason": {"kind": reason}})
+            self.port.event("turn/end", {"turn": self.port.turn, "reason": {"kind": reason, **details}})
             self.port.flush()
             self.port.turn = None
 
@@ -113,7 +139,7 @@ class ScriptedHost:
             seq = port.event("user/message", user_message(prompt, source or {"kind": "user"}), surfaceOp="append")
             if first:
                 port.event(
-                    "session/title", {"title": story.TITLE, "messageSeqs": [seq], "source": {"kind": "fallback"}}
+                    "session/title", {"title": self._title, "messageSeqs": [seq], "source": {"kind": "fallback"}}
                 )
             port.flush()
         request = session.surface.copy()
@@ -142,13 +168,21 @@ class ScriptedHost:
         change = {"kind": "goal/change", "version": 1, "operation": "create", "goal": goal}
         add("goal/change", {**change, "roundsStarted": 0, "createdAt": now, "updatedAt": now})
 
+    def _prompt_usage(self) -> dict[str, int]:
+        """As a provider does, it serves from its cache what this request and the last begin with."""
+        session, before = self.opened.log.session, self._cached
+        self._cached, tokens = session.surface.copy(), session.table.tokens
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, session.surface, strict=False))
+        read = _PROMPT_OVERHEAD * bool(before) + sum(tokens[row] for row, _ in shared)
+        prompt = _PROMPT_OVERHEAD + sum(tokens[row] for row in session.surface)
+        return {"inputTokens": 0, "cacheReadTokens": read, "cacheWriteTokens": prompt - read}
+
     def _reply(self, at: Json, step: story.Step) -> None:
         add, session = self.port.event, self.opened.log.session
         call_id, arguments = f"call_{session.events}", json.dumps(step.arguments, ensure_ascii=False)
         call = [{"type": "tool-call", "id": call_id, "name": step.tool, "arguments": arguments}] if step.tool else []
         content = [{"type": "reasoning", "text": step.thought}, *text_content(step.say), *call]
-        prompt = _PROMPT_OVERHEAD + sum(session.table.tokens[row] for row in session.surface)
-        usage = {"inputTokens": prompt, "outputTokens": estimate(step.thought + step.say + arguments)}
+        usage = self._prompt_usage() | {"outputTokens": estimate(step.thought + step.say + arguments)}
         message = {"id": new_id(), "role": "assistant", "content": content, "source": {"kind": "model", **_ROUTE}}
         add("assistant/message", {**at, "message": message, "usage": usage, "stream": []}, surfaceOp="append")
         if not step.tool:
@@ -156,7 +190,5 @@ class ScriptedHost:
         asked = add("tool/call", {**at, "callId": call_id, "name": step.tool, "arguments": arguments})
         if step.tool == "todo_write" and step.arguments:
             add("todo/write", step.arguments)
-        source = {"kind": "tool", "callId": call_id}
-        result = {"id": new_id(), "role": "tool", "source": source, "toolCallId": call_id, "isError": False}
-        data = {**at, "message": {**result, "content": text_content(step.result)}}
-        add("tool/result", data, surfaceOp="append", sourceEventSeqs=[asked])
+        self.port.places[call_id] = at
+        add("tool/result", _result(at, call_id, step.result), surfaceOp="append", sourceEventSeqs=[asked])

@@ -10,7 +10,15 @@ from ....model.message import Json
 TITLE = "Fix cart rounding (scripted)"
 GOAL = "Every total in the shop is computed in Decimal and rounded once"
 SYSTEM = "You are the scripted agent of the ctxtop demo. No model is called and no command is run."
-TOOLS = {"bash": "Run a command.", "read": "Read a file.", "edit": "Change a file.", "todo_write": "Replace the todos."}
+TOOLS = {
+    "bash": "Run a command.",
+    "read": "Read a file.",
+    "edit": "Change a file.",
+    "todo_write": "Replace the todos.",
+    "mcp__codemap__callers": "List the callers of a module.",
+}
+OTHER_TITLE = "Speed up the importer (scripted)"
+OTHER_ERROR = "Insufficient balance"
 
 _MODULES = ("cart", "tax", "invoice", "discount", "shipping", "refund", "ledger", "checkout", "currency", "report")
 _VERBS = ("compute", "apply", "split", "estimate", "reconcile", "prorate", "convert", "settle")
@@ -86,6 +94,11 @@ def _work_on(index: int, random: Random) -> list[Step]:
         for other in _MODULES
         for noun in _NOUNS[:4]
     )
+    lookup: tuple[str, Json] = (
+        ("mcp__codemap__callers", {"query": module})
+        if index % 2
+        else ("bash", {"command": f"rg -n '{module}\\.' shop"})
+    )
     edit = {
         "file_path": path,
         "old_string": "amount += round(line.unit_price * line.quantity * rate, 2)",
@@ -95,13 +108,7 @@ def _work_on(index: int, random: Random) -> list[Step]:
         Step("Keep the plan current.", f"Starting on {module}.", "todo_write", {"todos": todos}, "Todo list updated."),
         Step("See how it rounds today.", f"Reading {path}.", "read", {"file_path": path}, _source(module, random)),
         Step("A failing test comes first.", "Running its tests.", "bash", tests, _test_run(module, random, True)),
-        Step(
-            "Callers may expect floats.",
-            "Checking its callers.",
-            "bash",
-            {"command": f"rg -n '{module}\\.' shop"},
-            uses,
-        ),
+        Step("Callers may expect floats.", "Checking its callers.", *lookup, uses),
         Step(
             "Each line is rounded, so the errors add up.",
             "It rounds per line. Fixing.",
@@ -120,6 +127,13 @@ def turns() -> Iterator[Turn]:
     for index in count():
         follow_up = _FOLLOW_UPS[(index - 1) % len(_FOLLOW_UPS)].format(module=_MODULES[index % len(_MODULES)])
         yield Turn(follow_up if index else _FIRST_REQUEST, _work_on(index, random))
+
+
+def other_turn() -> Turn:
+    """Of a second agent, which then fails and so needs the operator."""
+    profile = "     41.2s  importer.py:88(parse_row)\n      3.1s  importer.py:40(open_sheet)"
+    command = {"command": "python -m cProfile importer.py"}
+    return Turn("The importer is slow. Find out why.", [Step("Measure first.", "Profiling.", "bash", command, profile)])
 
 
 def summary(turn: int) -> str:
