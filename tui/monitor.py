@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..engine.catalog.listing import Catalog, SessionSummary
+from ..engine.catalog.listing import Catalog, SessionSummary, by_urgency
 from ..engine.catalog.watching import Watcher
 from ..engine.control.config_file import ConfigFile
 from ..engine.control.news import News
@@ -25,6 +25,10 @@ class Survey(NamedTuple):
     warnings: list[str]
     news: list[str]
 
+    def needing_operator(self, besides: Path) -> list[SessionSummary]:
+        """The most urgent first."""
+        return by_urgency(each for each in self.summaries if each.attention and each.path != besides)
+
 
 def _worded(news: News) -> str:
     name = f"“{one_line(news.title or news.header.id, 50)}”"
@@ -34,7 +38,7 @@ def _worded(news: News) -> str:
 
 
 class SessionMonitor:
-    """Gives `report` a survey whenever the list on screen has changed, or there is news."""
+    """Gives `report` a survey whenever the list on screen has changed, there is news, or a session needs someone."""
 
     def __init__(
         self,
@@ -47,12 +51,17 @@ class SessionMonitor:
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._watched: Path | None = None
+        self._left: dict[Path, float] = {}
+        """When each was last on screen, where its news until then was told."""
         self._watcher: Watcher | None = None
         self._summaries, self._surveyed, self._costs = list[SessionSummary](), float("-inf"), (0.0, 0.0)
         self._reported: tuple[Survey, float] | None = None
+        self._began, self._needed = time.time(), False
 
     def attend(self, watched: Path | None) -> None:
         """`watched` is the session on screen, which has its own notices; None while the list is showing."""
+        if self._watched:
+            self._left[self._watched] = time.time()
         self._watched = watched
         if not self._thread.ident:
             self._thread.start()
@@ -96,6 +105,9 @@ class SessionMonitor:
             self._summaries = [catalog.recheck(summary) if summary.live else summary for summary in self._summaries]
         self._measure(catalog, self._summaries)
 
+    def _was_told(self, news: News) -> bool:
+        return news.path in self._left and news.time <= self._left[news.path]
+
     def _measure(self, catalog: Catalog, summaries: list[SessionSummary]) -> None:
         """Live sessions come first, so stopping early to survey again keeps them fresh."""
         reported, began = 0.0, time.monotonic()
@@ -104,7 +116,7 @@ class SessionMonitor:
                 return
             if summary.path == self._watched:
                 continue
-            if not summary.measured and (summary.live or not self._watched):
+            if not summary.measured and (summary.live or not self._watched or summary.modified > self._began):
                 if time.monotonic() - reported > _REPORT_SECONDS:
                     reported = time.monotonic()
                     self._tell(Survey(summaries.copy(), catalog.warnings, []))
@@ -113,9 +125,14 @@ class SessionMonitor:
                 self._wake.set()
                 break
         self._watcher = self._watcher or Watcher(catalog)
-        news = [_worded(each) for each in self._watcher.news(summaries, self._watched) if each.urgent]
-        if news or not self._watched:
-            self._tell(Survey(summaries.copy(), catalog.warnings, news))
+        found = self._watcher.news(summaries, self._watched)
+        news = [_worded(each) for each in found if each.urgent and not self._was_told(each)]
+        survey = Survey(summaries.copy(), catalog.warnings, news)
+        needed, self._needed = self._needed, bool(self._watched and survey.needing_operator(self._watched))
+        if needed or self._needed:  # at every look, because a screen that has just opened has heard nothing yet
+            self._reported = None
+        if news or needed or self._needed or not self._watched:
+            self._tell(survey)
 
     def _tell(self, survey: Survey) -> None:
         last, now = self._reported, time.monotonic()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from ..engine.catalog.registry import operator_of
 from ..engine.meter.tokenizer import tokenizer
 from ..engine.model.abilities import Abilities
+from ..engine.model.table import Kind
 from ..engine.model.text import utf8
 from ..engine.strategies.choice import HANDOFF, STRATEGIES
 from ..engine.strategies.strategy import Strategy
@@ -24,10 +25,17 @@ if TYPE_CHECKING:  # the dialogs and the operator are imported on first use, to 
 
 T = TypeVar("T")
 Done = Callable[[], None]
+_STEPS_KEPT = "10"
+_NEXT_STEP = "the agent's next step"
+_STORED = f"is stored, and takes effect at {_NEXT_STEP}"
 
 
 def _nothing() -> None:
     pass
+
+
+def _queued(label: str) -> str:
+    return f"Queued: {label}, until {_NEXT_STEP if label.endswith(('result', 'results')) else 'a safe point'}."
 
 
 def _compare(operator: "Operator", preview: "Preview", text: str) -> "Comparison":
@@ -71,13 +79,14 @@ class RequestController:
             "strategy": len(self.strategies) > 1 and "store" in self.abilities,
             "bring_back": "add" in self.abilities,
             "pin": "store" in self.abilities,
+            **dict.fromkeys(("drop", "drop_older"), self.abilities >= {"edit", "store"}),
             "withdraw": bool(self.abilities),
         }.get(action, True)
 
     @property
     def waiting(self) -> list[tuple[str, bool]]:
         """What to say of each request that is on its way, whoever made it, and whether it can be cancelled."""
-        queued = {request: (f"Queued: {label}, until a safe point.", True) for request, label in self._queued}
+        queued = {request: (_queued(label), True) for request, label in self._queued}
         own = {request: (text, text.startswith("Queued")) for request, text in self.pending.items()}
         return list((own | queued).values())
 
@@ -130,10 +139,11 @@ class RequestController:
         screen, cancel = self._screen, self._cancel
 
         def send() -> None:
-            waiting = f"Queued: {request.label}, until a safe point."
+            waiting = _queued(request.label)
             try:
                 if not operator.send(request, lambda: screen.later(self._set_pending, request.id, waiting), cancel):
-                    screen.say(f"The {request.label} is in the log.")
+                    stored = request.record.drops or request.record.undrops
+                    screen.say(f"The {request.label} {_STORED if stored else 'is in the log'}.")
             finally:
                 screen.later(self._set_pending, request.id, None)
 
@@ -194,6 +204,36 @@ class RequestController:
         self._choose_strategy(
             "This session's strategy", lambda chosen: self._submit(lambda operator: operator.choose(chosen.name))
         )
+
+    # Dropping results
+
+    def drop(self, rows: list[int], done: Done) -> None:
+        if rows:
+            self._ask(lambda operator: operator.drop(rows), done)
+
+    def drop_results(self, rows: list[int], done: Done) -> None:
+        """Of a group, whose calls are not worth a word in the preview."""
+
+        def prepare(operator: "Operator") -> "Preview":
+            kinds = operator.opened.log.session.table.kind
+            return operator.drop([row for row in rows if kinds[row] == Kind.RESULT] or rows)
+
+        self._ask(prepare, done)
+
+    def drop_older(self) -> None:
+        from ..engine.control.drops import older_than
+        from .screens.dialogs import AskLine
+
+        def answered(steps: str | None) -> None:
+            if steps and steps.isdecimal() and len(steps) < 10:
+                self._ask(lambda operator: operator.drop(older_than(operator.opened.log.session, int(steps))))
+            elif steps:
+                self._screen.complain(f"“{steps}” is not a number of steps.")
+
+        if not self.offers("drop_older"):
+            return self._screen.complain("ctxtop cannot drop results on this host.")
+        hint = "Keep the results of how many of the last steps? A preview follows."
+        self._screen.open_dialog(AskLine("Drop older results", hint, _STEPS_KEPT), answered)
 
     # Getting things back
 

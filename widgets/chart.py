@@ -1,4 +1,4 @@
-"""The size of the prompt over the whole session, cut at each reset. A click travels to that step."""
+"""The size of the prompt over the whole session, with its resets and cache misses. A click travels to that step."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -22,6 +22,8 @@ class Bar(NamedTuple):
     row: int
     tokens: int
     window: int
+    miss: str = ""
+    """The largest cache miss among them, in words."""
 
 
 class Plot(Struct, frozen=True):
@@ -32,6 +34,8 @@ class Plot(Struct, frozen=True):
     """The one that is shown in the meter."""
     travelled: int | None = None
     """The column that was travelled to."""
+    misses: str = ""
+    """What the marks stand for."""
 
 
 def _labels(plot: Plot, width: int) -> dict[int, str]:
@@ -59,6 +63,8 @@ def chart_lines(plot: Plot, width: int, height: int) -> list[Spans]:
         if isinstance(bar := columns[at], str):
             return "╎", "summary"
         glyph = _LEVELS[max(0, min(8, max(1, round(bar.tokens / top * height * 8)) - level * 8))]
+        if bar.miss and not level and columns[at - 1 : at] != [bar]:  # a wide step is marked once
+            return "▲", f"{'warn' if at == plot.travelled else 'bad'}{' reverse' * (glyph >= '▄')}"
         if at == plot.travelled:
             return "│" if glyph == " " else glyph, "warn bold"
         return glyph, "accent" if bar.window == plot.window else "tools"

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from .styled import Painter, Spans, StyledWidget, app_of, width_of
 
 _KEY_NAMES = {
-    **{"/": "slash", "?": "question_mark", "!": "exclamation_mark", "esc": "escape"},
+    **{"/": "slash", "?": "question_mark", "!": "exclamation_mark", "esc": "escape", "$": "dollar_sign"},
     **{"[": "left_square_bracket", "]": "right_square_bracket"},
 }
 
@@ -52,19 +52,18 @@ class KeyBar(Lines):
         self._keys = keys
         self.show(self._layout_keys)
 
-    @staticmethod
-    def _spans(keys: Sequence[tuple[str, str]]) -> Spans:
+    def spans(self, keys: Sequence[tuple[str, str]]) -> Spans:
         return [part for key, label in keys for part in ((f" {key}", "accent bold"), (f" {label} ", "muted"))]
 
     def _layout_keys(self, width: int) -> list[Spans]:
         self._fitting = list(self._keys)
-        while len(self._fitting) > 3 and width_of(self._spans(self._fitting)) > width:
+        while len(self._fitting) > 3 and width_of(self.spans(self._fitting)) > width:
             del self._fitting[-3]
-        return [self._spans(self._fitting)]
+        return [self.spans(self._fitting)]
 
     def on_click(self, event: events.Click) -> None:
         for count, (key, _) in enumerate(self._fitting, 1):
-            if event.x < width_of(self._spans(self._fitting[:count])):
+            if event.x < width_of(self.spans(self._fitting[:count])):
                 app_of(self).simulate_key(key_name(key))
                 return
 

@@ -107,11 +107,11 @@ def _legend(snapshot: Snapshot, width: int, colour: bool) -> Spans:
         del parts[min(parts, key=parts.__getitem__)]
 
 
-def headline(snapshot: Snapshot, control: tuple[str, str], width: int) -> Spans:
+def headline(snapshot: Snapshot, activity: str, control: tuple[str, str], width: int) -> Spans:
     """The top line: which session this is, what it is doing, and whether it can be controlled."""
     header = snapshot.header
     strategy: Spans = [(f" · {snapshot.automatic}", "summary")] if snapshot.automatic else []
-    right: Spans = [activity_badge(snapshot.activity), *strategy, (" · ", "muted"), control, (" ", "")]
+    right: Spans = [activity_badge(activity), *strategy, (" · ", "muted"), control, (" ", "")]
     name: Spans = [(" ctxtop  ", "accent bold")]
     room = width - width_of(right) - width_of(name) - 2
     title = " ".join((snapshot.title or header.id).split())
@@ -130,9 +130,11 @@ class ContextPane(Vertical):
         super().__init__(self._meter, self.chart, id="context", classes="pane")
         self._last_request: list[Spans] = []
 
-    def show(self, snapshot: Snapshot, plot: Plot) -> None:
+    def show(self, snapshot: Snapshot, plot: Plot, cost: str) -> None:
         colour = not app_of(self).no_color
-        set_titles(self, f"Context · window {snapshot.windows[-1].number}")
+        set_titles(
+            self, f"Context · window {snapshot.windows[-1].number}" + f" · cost {cost}" * bool(cost), plot.misses
+        )
         self._meter.show(
             lambda width: [
                 _figures(snapshot, width),

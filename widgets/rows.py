@@ -120,9 +120,13 @@ class Rows(Scroller):
         if self.count:
             self.post_message(self.Chosen(self))
 
+    def index_at(self, line: int) -> int:
+        """Where a click on this line puts the cursor."""
+        return line
+
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset is not None and self.top + offset.y < self.count:
-            self.action_move(self.top + offset.y - self.cursor)
+            self.action_move(self.index_at(self.top + offset.y) - self.cursor)
             if self._click_chooses or event.chain > 1:
                 self.action_choose()

@@ -40,6 +40,13 @@ _COLOURS = {  # name: (on dark, on light)
     "unlogged": ("#565d73", "#b4bac9"),
 }
 _GROUNDS = {"cursor": ("#2c3860", "#cfdcfa"), "resting": ("#20253a", "#e6eaf4"), "match": ("#6b5618", "#ffe38a")}
+_BADGES = {
+    "working": ("●", "good"),
+    "idle": ("◐", "accent"),
+    "waiting": ("?", "warn bold"),
+    "looping": ("↻", "warn bold"),
+    "failed": ("✗", "bad bold"),
+}
 MATCH = "match bold underline"
 ROLE_COLOURS = {
     **{role: role for role in ("system", "summary", "user", "assistant")},
@@ -135,7 +142,7 @@ def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
 
 
 def activity_badge(activity: str) -> tuple[str, str]:
-    glyph, style = {"working": ("●", "good"), "idle": ("◐", "accent")}.get(activity, ("○", "muted"))
+    glyph, style = _BADGES.get(activity, ("○", "muted"))
     return f"{glyph} {activity}", style
 
 

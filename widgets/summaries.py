@@ -1,10 +1,12 @@
-"""The lines of the session list."""
+"""The session list: a line for each session and, below one that runs or needs the operator, how it stands."""
 
 import time
+from collections.abc import Sequence
 
 from ..engine.catalog.listing import SessionSummary
 from ..engine.model.text import age, one_line, short
 from .cells import fit, fit_path
+from .rows import Rows
 from .styled import Spans, activity_badge, heat
 
 _BAR = 5
@@ -26,7 +28,7 @@ def summary_heading(width: int) -> Spans:
 
 
 def summary_line(summary: SessionSummary, width: int) -> Spans:
-    (state, style), percent = activity_badge(summary.activity), summary.budget_percent
+    (state, style), percent = activity_badge(summary.attention or summary.activity), summary.budget_percent
     bar, title_width, folder_width = _widths(width)
     filled = min(bar, round((percent or 0) * bar / 100))
     size = f"{short(summary.used)}/{'~' * summary.assumed}{short(summary.window)}" if summary.window else ""
@@ -43,3 +45,45 @@ def summary_line(summary: SessionSummary, width: int) -> Spans:
         (f"{fit(title, title_width)} ", "bold" if summary.live else ""),
         (fit_path(summary.header.cwd, folder_width), "muted"),
     ]
+
+
+def _standing_line(summary: SessionSummary) -> Spans:
+    style = activity_badge(summary.attention)[1].removesuffix(" bold") if summary.attention else "muted"
+    return [("  ↳ ", "muted"), (str(summary.standing), style)]
+
+
+class SummaryList(Rows):
+    """The cursor passes over the second lines, and stays on its session as the order changes, unless it is on top."""
+
+    def __init__(self) -> None:
+        super().__init__("sessions", "Looking for sessions…")
+        self._entries: list[tuple[SessionSummary, bool]] = []
+
+    @property
+    def current(self) -> SessionSummary | None:
+        return self._entries[self.cursor][0] if self._entries else None
+
+    def list_sessions(self, summaries: Sequence[SessionSummary]) -> None:
+        held = self.current.location if self.current and self.cursor else None
+        self._entries = entries = [
+            (summary, second) for summary in summaries for second in (False, True)[: 1 + summary.standing_is_news]
+        ]
+
+        def draw(index: int, width: int) -> Spans:
+            summary, second = entries[index]
+            return _standing_line(summary) if second else summary_line(summary, width)
+
+        cursor = next((at for at, (summary, _) in enumerate(entries) if summary.location == held), 0)
+        self.show(len(entries), draw, cursor if cursor != self.cursor else None)
+
+    def _is_second(self, index: int) -> bool:
+        return 0 <= index < self.count and self._entries[index][1]
+
+    def index_at(self, line: int) -> int:
+        return line - self._is_second(line)
+
+    def action_move(self, by: float) -> None:
+        target = self.cursor + int(by)
+        target = self.index_at(max(0, min(target + (by > 0 and self._is_second(target)), self.count - 1)))
+        self.place(target + self._is_second(target + 1))  # so that both of its lines come into view
+        self.place(target)

@@ -1,16 +1,36 @@
 """Fitting every step of a session into the chart's width."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from itertools import pairwise
 
+from ...engine.meter.misses import Miss
 from ...engine.model.session import Session
+from ...engine.model.text import short
 from ...widgets.chart import Bar
 
 _MOST_COLUMNS_A_STEP = 3
 _MOST_SAMPLES = 64
 
 
-def columns_of(session: Session, width: int) -> list[Bar | str]:
+def _worded(session: Session, miss: Miss) -> str:
+    return f"{short(miss.tokens)} at #{session.name(miss.row)}, {miss.reason}"
+
+
+def _largest_miss(session: Session, misses: Sequence[Miss], first_row: int, last_row: int) -> str:
+    start, stop = (bisect_left(misses, row, key=lambda miss: miss.row) for row in (first_row, last_row + 1))
+    return _worded(session, max(misses[start:stop], key=lambda miss: miss.tokens)) if stop > start else ""
+
+
+def miss_caption(session: Session, misses: Sequence[Miss], column: Bar | str | None) -> str:
+    """Of the column that was travelled to, if it has a miss; else of the last."""
+    if isinstance(column, Bar) and column.miss:
+        return f"▲ this cache miss: {column.miss}"
+    count = "cache miss:" if len(misses) == 1 else f"{len(misses):,} cache misses; last:"
+    return f"▲ {count} {_worded(session, misses[-1])}" if misses else ""
+
+
+def columns_of(session: Session, width: int, misses: Sequence[Miss] = ()) -> list[Bar | str]:
     """Each window has at least one bar and its cut. Where even that does not fit, neighbours share them."""
     steps, windows = session.steps, session.windows
     if not len(steps):
@@ -28,7 +48,8 @@ def columns_of(session: Session, width: int) -> list[Bar | str]:
             low, high = (start + (stop - start) * each // count for each in (column, column + 1))
             among = range(max(low, high - 1), low - 1, -1 - (high - low) // _MOST_SAMPLES)
             step = max(among, key=steps.prompts.__getitem__)
-            columns.append(Bar(steps.rows[step] - 1, steps.prompts[step], session.window_at(steps.rows[step]).number))
+            row, miss = steps.rows[step], _largest_miss(session, misses, steps.rows[low], steps.rows[among[0]])
+            columns.append(Bar(row - 1, steps.prompts[step], session.window_at(row).number, miss))
     return columns
 
 

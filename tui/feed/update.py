@@ -10,6 +10,7 @@ from ...engine.control.open_session import OpenSession
 from ...engine.meter.snapshot import Snapshot, WindowView, remark, shadowed_runs, take, tokens_after
 from ...engine.model.abilities import Abilities
 from ...engine.model.session import TurnState
+from ...engine.recall.attention import Standing, standing_of
 from ...widgets.chart import Bar, Plot
 from ...widgets.history import HistoryList
 from ...widgets.ledgers import AnchorLine, AnchorList
@@ -17,8 +18,9 @@ from ..notices import Notice
 from .alerts import Announcer
 from .article import Article, ArticleBuilder
 from .history import HistoryBuilder, listed_rows
-from .plot import column_at, columns_of
+from .plot import column_at, columns_of, miss_caption
 from .search import RunningSearch
+from .spending import Spending, worded
 from .view import Scope, View
 
 _ANCHORS_READ = 24
@@ -52,6 +54,9 @@ class Update(Struct, frozen=True):
     article: Article | None
     problems: list[str]
     notices: list[Notice]
+    standing: Standing = Standing()
+    cost: str = ""
+    """With its source. Empty until it is known."""
 
 
 class UpdateBuilder:
@@ -64,6 +69,7 @@ class UpdateBuilder:
             ArticleBuilder(opened),
             Announcer(opened),
         )
+        self._spending, self._standing = Spending(opened), Standing()
         self._last: Update | None = None
         self._moment: object = None
         self._announced: object = None
@@ -107,6 +113,8 @@ class UpdateBuilder:
             article=self._articles.build(row, view),
             problems=self._problems(snapshot, conditions),
             notices=[*notices, *late, *self._news(conditions)],
+            standing=self._standing,
+            cost=worded(self._spending.total),
         )
         return None if self._last == last else self._last
 
@@ -121,7 +129,7 @@ class UpdateBuilder:
             return False
         self._late += filter(None, [self._announcer.dropped_orders()])
         coloured = self._articles.colour(interrupted)
-        return coloured or self._history.unfinished or bool(self._late)
+        return self._spending.advance() or coloured or self._history.unfinished or bool(self._late)
 
     def _snapshot(self, at: int | None, conditions: Conditions) -> Snapshot:
         """Taken anew only if something changed, because most keys change nothing in it."""
@@ -129,7 +137,7 @@ class UpdateBuilder:
         moment = (self.inputs(conditions), at)
         if self._last and moment == self._moment:
             return self._last.snapshot
-        gauge, self._moment = opened.gauge(), moment
+        gauge, self._moment, self._standing = opened.gauge(), moment, standing_of(self.log, conditions.live)
         basis = (gauge.config, gauge.rules, gauge.reported, gauge.size(session.last_row))
         if basis != self._closed[0]:
             self._closed = (basis, [])
@@ -144,12 +152,14 @@ class UpdateBuilder:
         return [*filter(None, first), *snapshot.warnings, *map(str, snapshot.problems)]
 
     def _plot(self, snapshot: Snapshot, view: View) -> Plot:
-        session, at = self.log.session, view.scope.at
-        basis = (len(session.steps), session.steps.prompts[-1:], len(session.windows), view.chart_width)
+        session, at, misses = self.log.session, view.scope.at, self._spending.misses
+        basis = (len(session.steps), session.steps.prompts[-1:], len(session.windows), view.chart_width, misses)
         if basis != self._columns[0]:
-            self._columns = (basis, columns_of(session, view.chart_width))
+            self._columns = (basis, columns_of(session, view.chart_width, misses))
         columns = self._columns[1]
-        return Plot(columns, snapshot.windows[-1].number, None if at is None else column_at(columns, at))
+        travelled = None if at is None else column_at(columns, at)
+        caption = miss_caption(session, misses, None if travelled is None else columns[travelled])
+        return Plot(columns, snapshot.windows[-1].number, travelled, caption)
 
     def _anchors(self, top: int | None) -> AnchorList:
         count = self._anchor_count

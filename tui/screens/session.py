@@ -13,10 +13,10 @@ from textual.containers import Horizontal
 from textual.events import ScreenResume, ScreenSuspend
 from textual.message import Message
 
+from ...engine.catalog.listing import SessionSummary
 from ...engine.control.config_file import ConfigFile
 from ...engine.model.action import Action
 from ...engine.model.errors import BadInput
-from ...engine.model.text import plural
 from ...engine.recall.query import Query
 from ...widgets.chart import Chart
 from ...widgets.history import HistoryPane, history_line
@@ -26,13 +26,15 @@ from ...widgets.meter import ContextPane, headline
 from ...widgets.page import BLANK
 from ...widgets.reader import Reader
 from ...widgets.rows import Rows
-from ...widgets.styled import Spans, set_titles
+from ...widgets.styled import set_titles
+from ..banner import banner_lines
 from ..feed import places
 from ..feed.early import EarlyView
 from ..feed.thread import Feed, News
 from ..feed.update import Update
 from ..feed.view import Place
 from ..keys import SESSION_KEYS, Key, bindings, footer
+from ..monitor import Survey
 from ..navigator import Navigator
 from ..requests import RequestController
 from .base import BaseScreen
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from textual.widgets import Input
 
 _MOST_HELD_SECONDS = 0.12
+_AGEING_SECONDS = 20
+_RUNNING = ("working", "idle")
 _WHILE_LOADING = ("sessions", "help", "problems", "back", "focus_next", "focus_previous")
 
 
@@ -78,7 +82,7 @@ class SessionScreen(BaseScreen[None]):
         self.navigator = Navigator(self, self.feed, self.history, self._hold_paint)
         self.requests = RequestController(self, self.navigator, self._requests_changed)
         self._footer, self._paint_held = KeyBar(footer(self.offered_keys())), ExitStack()
-        self._regex, self._last_search = False, ""
+        self._regex, self._last_search, self._needy = False, "", list[SessionSummary]()
         self._answered: Callable[[str], None] = self._search
 
     def compose(self) -> ComposeResult:
@@ -98,9 +102,12 @@ class SessionScreen(BaseScreen[None]):
         self.navigator.scrolled()
         self._hold_paint()
         self.feed.start()
+        self.host_app.message_signal.subscribe(self, self._overheard, immediate=True)
+        self.set_interval(_AGEING_SECONDS, self._show_banner)
 
     def on_unmount(self) -> None:
         self._paint_held.close()
+        self.host_app.message_signal.unsubscribe(self)
         self.feed.stop()
 
     def _hold_paint(self) -> None:
@@ -143,15 +150,18 @@ class SessionScreen(BaseScreen[None]):
     def _show(self, update: Update) -> None:
         self.latest, snapshot, control, article = update, update.snapshot, update.control, update.article
         style = "good" if control.ready else "bad" if control.alarming else "muted"
-        self.headline.show(lambda width: [headline(snapshot, (control.label, style), width)])
-        self.context.show(snapshot, update.plot)
+        activity = update.standing.need if snapshot.activity in _RUNNING else None
+        self.headline.show(
+            lambda width: [headline(snapshot, activity or snapshot.activity, (control.label, style), width)]
+        )
+        self.context.show(snapshot, update.plot, update.cost)
         self.ledgers.show(snapshot.windows, update.anchors)
         self.navigator.show(update)
         self.requests.show(update)
         self.reader.show(article.page if article else BLANK)
         set_titles(self.reader, *(article[:2] if article else ("",)))
         self._show_keys()
-        self._show_banner(update)
+        self._show_banner()
         for notice in update.notices:
             self.tell(notice)
 
@@ -161,22 +171,19 @@ class SessionScreen(BaseScreen[None]):
         """None while a dialog has the keys."""
         self._footer.offer(footer(self.offered_keys()) if self.is_active else ())
 
-    def _show_banner(self, update: Update) -> None:
-        lines: list[Spans] = []
-        if (at := update.snapshot.at) is not None:
-            past = f" As it was at #{at}; rows show what became of them."
-            lines.append([(past, "warn bold"), (" [ ] step · esc now", "muted")])
-        for text, queued in self.requests.waiting:
-            lines.append([(f" {text}", "accent bold"), (" u cancels" * queued, "muted")])
-        if problems := update.problems:
-            more = f"{plural(len(problems), 'problem')}, ! lists them: " if len(problems) > 1 else "! "
-            lines.append([(f" {more}", "bad bold"), (problems[0], "bad")])
-        self.banner.say(lines)
+    def _show_banner(self) -> None:
+        if self.latest:
+            self.banner.say(list(banner_lines(self.latest, self.requests.waiting, self._needy)))
 
     def _requests_changed(self) -> None:
         self.feed.look_again()
-        if self.latest:
-            self._show_banner(self.latest)
+        self._show_banner()
+
+    def _overheard(self, message: Message) -> None:
+        """The monitor reports to the app."""
+        if isinstance(survey := getattr(message, "survey", None), Survey):
+            self._needy = survey.needing_operator(besides=self.path)
+            self._show_banner()
 
     # From the panes
 
@@ -316,6 +323,16 @@ class SessionScreen(BaseScreen[None]):
         pointed = anchors.cursor if anchors.has_focus and anchors.count else None
         open_report(self, self.navigator, self.requests, pointed, self.history.row)
 
+    def action_breakdown(self) -> None:
+        from ..questions import open_breakdown
+
+        open_breakdown(self, self.navigator, self.requests)
+
+    def action_cost(self) -> None:
+        from ..questions import open_cost
+
+        open_cost(self, self.navigator)
+
     def action_copy(self) -> None:
         from ..exporting import copy_chosen
 
@@ -353,6 +370,12 @@ class SessionScreen(BaseScreen[None]):
 
     def action_withdraw(self) -> None:
         self.requests.withdraw()
+
+    def action_drop(self) -> None:
+        self.requests.drop(self.navigator.chosen_rows, self.navigator.unmark)
+
+    def action_drop_older(self) -> None:
+        self.requests.drop_older()
 
     def action_bring_back(self) -> None:
         self.requests.bring_back(self.navigator.chosen_rows, self.navigator.unmark)

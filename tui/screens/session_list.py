@@ -1,9 +1,9 @@
 """The screen that lists every session."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,12 +11,12 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import Static
 
-from ...engine.catalog.listing import SessionSummary, nest, searched_folders
+from ...engine.catalog.listing import SessionSummary, by_urgency, nest, searched_folders
 from ...engine.model.text import plural
 from ...widgets.lines import Banner, KeyBar, Lines
 from ...widgets.rows import Rows
-from ...widgets.styled import plain, spread
-from ...widgets.summaries import summary_heading, summary_line
+from ...widgets.styled import Spans, plain, spread
+from ...widgets.summaries import SummaryList, summary_heading
 from ..keys import LIST_KEYS, Key, bindings, footer
 from .base import BaseScreen
 
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
     from textual.widgets import Input
 
 _MOST_WARNINGS = 4
-_ORDERS: dict[str, Callable[[SessionSummary], Any]] = {
-    "live first": lambda summary: (not summary.live, -summary.modified),
-    "fullest first": lambda summary: -(summary.budget_percent or 0),
-    "most windows first": lambda summary: -(summary.number or 0),
-    "by folder": lambda summary: summary.header.cwd,
-    "by title": lambda summary: summary.title.lower(),
+_ORDERS: dict[str, Callable[[Iterable[SessionSummary]], list[SessionSummary]]] = {
+    "who needs you first": by_urgency,
+    "fullest first": lambda summaries: sorted(summaries, key=lambda each: -(each.budget_percent or 0)),
+    "most windows first": lambda summaries: sorted(summaries, key=lambda each: -(each.number or 0)),
+    "by folder": lambda summaries: sorted(summaries, key=lambda each: each.header.cwd),
+    "by title": lambda summaries: sorted(summaries, key=lambda each: each.title.lower()),
 }
 
 
@@ -48,9 +48,8 @@ class SessionList(BaseScreen[None]):
     def __init__(self) -> None:
         super().__init__()
         self._all: list[SessionSummary] | None = None
-        self._shown: list[SessionSummary] = []
         self._order = 0
-        self._headline, self._rows = Lines(), Rows("sessions", "Looking for sessions…")
+        self._headline, self._rows = Lines(), SummaryList()
         self._words: list[str] = []
         self._nothing, self._banner = Static(id="nothing"), Banner()
 
@@ -76,31 +75,32 @@ class SessionList(BaseScreen[None]):
             offer = "Press d to watch a scripted agent instead."
             self._nothing.update(plain(f"No sessions were found in\n\n{folders}\n\n{offer}"))
         self._nothing.display, self._rows.display = self._all == [], self._all != []
-        words, (order, key) = self._words, list(_ORDERS.items())[self._order]
+        words, (order, arranged) = self._words, list(_ORDERS.items())[self._order]
         everything = self._all or []
 
         def matches(summary: SessionSummary) -> bool:
-            text = f"{summary.title} {summary.header.cwd} {summary.header.host} {summary.header.id} {summary.activity}"
+            header, state = summary.header, f"{summary.activity} {summary.attention or ''}"
+            text = f"{summary.title} {header.cwd} {header.host} {header.id} {state}"
             return all(word in text.lower() for word in words)
 
-        held = self._shown[self._rows.cursor].location if self._shown and self._rows.cursor else None
-        self._shown = shown = nest(sorted(filter(matches, everything) if words else everything, key=key))
-        cursor = next((at for at, summary in enumerate(shown) if summary.location == held), 0)
+        shown = nest(arranged(filter(matches, everything) if words else everything))
         self._rows.empty = "No session matches." if everything else self._rows.empty
-        moved = cursor if cursor != self._rows.cursor else None
-        self._rows.show(len(shown), lambda index, width: summary_line(shown[index], width), moved)
-        count = f"{plural(len(shown), 'session')}, {sum(summary.live for summary in shown)} live"
-        count += f" · filter: {' '.join(words)}" * bool(words)
-        self._headline.show(
-            lambda width: [spread([(" ctxtop  ", "accent bold"), (count, "bold")], [(f"{order} ", "muted")], width)]
-        )
+        self._rows.list_sessions(shown)
+        needy = sum(bool(summary.attention) for summary in shown)
+        left: Spans = [
+            (" ctxtop  ", "accent bold"),
+            (f"{plural(len(shown), 'session')}, {sum(summary.live for summary in shown)} live", "bold"),
+            (f", {needy} need{'s' * (needy == 1)} you" * bool(needy), "warn bold"),
+            (f" · filter: {' '.join(words)}" * bool(words), "bold"),
+        ]
+        self._headline.show(lambda width: [spread(left, [(f"{order} ", "muted")], width)])
         if shown and not self.focused:
             self._rows.focus()
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
-        if self._shown:
-            self.post_message(self.Opened(self._shown[self._rows.cursor].path))
+        if summary := self._rows.current:
+            self.post_message(self.Opened(summary.path))
 
     async def action_filter(self) -> None:
         await self.open_field("Filter: enter keeps it, esc clears it", " ".join(self._words))

@@ -24,6 +24,11 @@ _WORDS = {
     "delegator": "A parent agent or a schedule.",
     "pin": "Text that is put in every request until it is removed.",
     "brief": "What a summary left out, added after it.",
+    "drop": "Shortening a result to a pointer that the model can follow.",
+    "stale read": "Outdated, as the file has changed since; or repeated later.",
+    "unlogged": "Sent to the model, but not in the log.",
+    "cache miss": "A request that paid again for what had been cached.",
+    "needs you": "It waits for an answer or approval, failed, or is looping.",
 }
 _SIGNS = {
     "●": "In context.",
@@ -33,6 +38,7 @@ _SIGNS = {
     "×  ·": "Never sent to the model; a bookkeeping row.",
     "↑402": "Inherited from the session that this one was forked from.",
     "✗": "The tool failed.",
+    "▲": "A cache miss. Click it for its size and likely cause.",
     "✓  ✉": "A share of the budget was crossed; the model was told so.",
     "≈  ~": "Estimated; assumed.",
 }

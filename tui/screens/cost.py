@@ -1,0 +1,204 @@
+"""What the session cost: in all, by cache miss, by compaction and by step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from ...engine.catalog.listing import Catalog
+from ...engine.catalog.spending import SessionCost, subagent_costs
+from ...engine.control.open_session import OpenSession
+from ...engine.meter.cost import Spend, bill, together
+from ...engine.model.text import short
+from ...widgets.cells import fit
+from ...widgets.lines import Lines
+from ...widgets.styled import Spans, clock, plain
+from .. import bill_text
+from .dialogs import Keys
+from .tabbed import TabbedDialog
+
+_HEADS = ["steps", "input", "cached", "written", "output", "cost"]
+_LEGEND = "In tokens: not cached, read from the cache, written to it, and output."
+_ROOM_FOR_MORE = 110
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """One tab. A line is drawn, and the row that it leads to found, by its index."""
+
+    heading: Callable[[int], Spans]
+    length: int
+    line: Callable[[int, int], Spans]
+    row: Callable[[int], int | None]
+    notes: Sequence[str]
+    empty: str = ""
+
+
+def _figures(cells: Sequence[str], style: str = "") -> Spans:
+    return [("".join(f"{cell:>7} " for cell in cells[:-1]), style), (f"{cells[-1]:>9}", style or "bold")]
+
+
+def _name_width(width: int) -> int:
+    return max(10, min(34, width - 50))
+
+
+class Reckoning:
+    """A session's bill, and the operator's place in it. It outlives the dialog, so that Escape can lead back to it."""
+
+    def __init__(self, opened: OpenSession) -> None:
+        self._opened, self._session = opened, opened.log.session
+        self._bill = bill(self._session, opened.config)
+        self._times = {step.row: step.time / 1000 for step in self._bill.steps}
+        self.subagents: list[SessionCost] | None = None
+        self._warnings: list[str] = []
+        self.tab = self.cursor = 0
+
+    def find_subagents(self) -> None:
+        """It looks through every host's folders, so it follows the session's own figures."""
+        opened = self._opened
+        summaries = Catalog(opened.config_file, opened.override).find()
+        self.subagents = subagent_costs(self._session.header, summaries, opened.config, self._warnings)
+
+    def _when(self, row: int) -> Spans:
+        return [(f"{'#' + self._session.name(row):>7} {clock(self._times.get(row), '%b %d %H:%M'):<12} ", "muted")]
+
+    def totals(self) -> _Sheet:
+        made, subagents = self._bill, self.subagents or []
+        parts = list(bill_text.parts(made, subagents))
+
+        def line(index: int, width: int) -> Spans:
+            name, spend, _ = parts[index]
+            style = "bold" if name in ("session", "with subagents") else ""
+            return [(f"{fit(name, _name_width(width))} ", style), *_figures(bill_text.cells(spend))]
+
+        notes = [*bill_text.notes(self._session, made, subagents), *[bill_text.missed(made)] * bool(made.misses)]
+        notes += ["Looking for subagents…"] if self.subagents is None else self._warnings[:1]
+        return _Sheet(
+            lambda width: [(" " * (_name_width(width) + 1), ""), *_figures(_HEADS, "muted")],
+            len(parts),
+            line,
+            lambda index: parts[index].row,
+            [*notes, _LEGEND],
+        )
+
+    def misses(self) -> _Sheet:
+        misses = self._bill.misses
+
+        def line(index: int, _: int) -> Spans:
+            miss = misses[index]
+            return [*self._when(miss.row), (f"{short(miss.tokens):>6}  ", "bad bold"), (miss.reason, "")]
+
+        return _Sheet(
+            lambda _: [(f"{'seq':>7} {'time':<12} tokens  likely cause", "muted")],
+            len(misses),
+            line,
+            lambda index: misses[index].row,
+            [bill_text.missed(self._bill), "The chart marks them with ▲."] * bool(misses),
+            "No request missed the cache.",
+        )
+
+    def resets(self) -> _Sheet:
+        resets = self._bill.compactions
+
+        def line(index: int, _: int) -> Spans:
+            label, call, uncached = resets[index].label, resets[index].call, resets[index].uncached
+            figures = bill_text.cells(call)[1:] if call.steps else ["–"] * 5
+            return [
+                (f"{label:<6}", "summary bold"),
+                *_figures(figures),
+                (f"{short(uncached) if uncached else 'none':>12}", ""),
+            ]
+
+        return _Sheet(
+            lambda _: [(" " * 6, ""), *_figures(_HEADS[1:], "muted"), (f"{'cache miss':>12}", "muted")],
+            len(resets),
+            line,
+            lambda index: resets[index].row,
+            [
+                "Each reset's own model call, and the cache miss that followed it.",
+                "A dash: no model was called, or the host does not log the call.",
+                *bill_text.sources(together(each.call for each in resets)),
+            ],
+            "Nothing has been compacted yet.",
+        )
+
+    def steps(self) -> _Sheet:
+        steps, misses = self._bill.steps, {miss.row: miss for miss in self._bill.misses}
+
+        def line(index: int, width: int) -> Spans:
+            step, wide = steps[index], width >= _ROOM_FOR_MORE
+            miss = None if step.summary else misses.get(step.row)
+            remark = [step.model] * wide + ["summary"] * step.summary
+            return [
+                *self._when(step.row),
+                *_figures(bill_text.cells(step.spend)[1:]),
+                (f"  {' '.join(remark)}" * bool(remark), "muted"),
+                (f"  ▲ {short(miss.tokens)}{f': {miss.reason}' * wide}" if miss else "", "bad"),
+            ]
+
+        priced: Spend = together(self._bill.windows.values())
+        return _Sheet(
+            lambda _: [(f"{'seq':>7} {'time':<12} ", "muted"), *_figures(_HEADS[1:], "muted")],
+            len(steps),
+            line,
+            lambda index: steps[index].row,
+            [*bill_text.sources(priced), _LEGEND],
+            "No request has been answered yet.",
+        )
+
+
+_SHEETS = {
+    "totals": Reckoning.totals,
+    "cache misses": Reckoning.misses,
+    "resets": Reckoning.resets,
+    "steps": Reckoning.steps,
+}
+
+
+class Cost(TabbedDialog[int]):
+    """Gives the row to be shown."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("dollar_sign", "cancel")]
+
+    def __init__(self, reckoning: Reckoning) -> None:
+        super().__init__("What the session cost", list(_SHEETS), reckoning.tab)
+        self._reckoning, self._heading, self._notes = reckoning, Lines(), Static(id="sources", classes="aside")
+        self._sheet: _Sheet | None = None
+
+    def body(self) -> ComposeResult:
+        yield from (self.tabs, self._heading, self.rows, self._notes)
+
+    @property
+    def _row(self) -> int | None:
+        return self._sheet.row(self.rows.cursor) if self._sheet and self._sheet.length else None
+
+    def keys(self) -> Keys:
+        return [*[("enter", "go there")] * (self._row is not None), ("tab", "next list"), ("esc", "close")]
+
+    def on_mount(self) -> None:
+        self._list()
+        if self._reckoning.subagents is None:
+            self.in_background(self._reckoning.find_subagents, lambda _: self._list())
+
+    def show_tab(self, tab: int) -> None:
+        self._reckoning.tab, self._reckoning.cursor = tab, 0
+        self._list()
+
+    def _list(self) -> None:
+        sheet = self._sheet = list(_SHEETS.values())[self._reckoning.tab](self._reckoning)
+        self._heading.show(lambda width: [[("  ", ""), *sheet.heading(width - 4)]])
+        self._notes.update(plain("\n".join(sheet.notes)))
+        self.rows.empty = sheet.empty
+        self.rows.show(sheet.length, sheet.line, self._reckoning.cursor)
+        self.show_keys()
+
+    def on_rows_moved(self) -> None:
+        self._reckoning.cursor = self.rows.cursor
+        self.show_keys()
+
+    def on_rows_chosen(self) -> None:
+        if (row := self._row) is not None:
+            self.dismiss(row)
