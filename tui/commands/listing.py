@@ -68,9 +68,7 @@ def _context(summary: "SessionSummary") -> str:
 
 
 def _standing(summary: "SessionSummary") -> str:
-    """Only where it is news: the session runs, or needs the operator."""
-    told = summary.standing and summary.standing.row >= 0 and not summary.error and (summary.live or summary.attention)
-    return str(summary.standing) if told else ""
+    return str(summary.standing) if summary.standing_is_news else ""
 
 
 class _Whole:
