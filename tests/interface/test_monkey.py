@@ -27,6 +27,7 @@ KEYS = [*(key_name(key.key) for key in SESSION_KEYS), *MOVES * 2, *OTHERS]
 OPENERS = [["h"], ["c"], ["l"], ["n"], ["x"], ["S"], ["m"], ["question_mark"], ["exclamation_mark"], ["p"], ["b"]]
 OPENERS += [["slash"], ["g"], ["z"], ["n", "a"], ["n", "e"], ["h", "e", "x"], ["h", "p", "p"], ["l", "p"], ["s"]]
 OPENERS += [["ctrl+p"], ["l", "slash"], ["l", "B"], ["c", "s"]]
+OPENERS += [["w"], ["w", "2", "right"], ["w", "o"], ["dollar_sign"], ["dollar_sign", "4"], ["d"], ["D"], ["D", "enter"]]
 SIZES = [(80, 24), (80, 24), (110, 34), (40, 12), (20, 6), (8, 3), (1, 1), (120, 2), (3, 40)]
 
 
