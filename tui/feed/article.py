@@ -64,7 +64,7 @@ def _title(opened: OpenSession, row: int, at: int | None, width: int) -> str:
     if session.fate[row] == Fate.UNSENT:
         title = title.replace(session.describe(row), standing(session, row))
     tokens = "" if session.fate[row] == Fate.LOG_ONLY else f"≈{opened.sizes.of(row, at):,} tokens"
-    parts = [title, "inherited" * (row < session.inherited), tokens]
+    parts = [title, tokens]
     return " · ".join(filter(None, [*parts, clock(log.message(row).time, "%b %d %H:%M:%S") * (width >= 56)]))
 
 
