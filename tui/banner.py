@@ -11,7 +11,7 @@ from .feed.update import Update
 def _others(needy: Sequence[SessionSummary]) -> Spans:
     first = needy[0]
     who = "Another session needs you" if len(needy) == 1 else f"{len(needy)} other sessions need you"
-    about = f"“{one_line(first.title or first.header.id, 40)}” {first.standing}"
+    about = f"“{one_line(first.title or first.header.id, 24)}” {first.standing}"
     return [(f" {who}", "warn bold"), (" (s)", "accent bold"), (f": {about}", "muted")]
 
 
@@ -19,9 +19,11 @@ def banner_lines(
     update: Update, waiting: Sequence[tuple[str, bool]], needy: Sequence[SessionSummary]
 ) -> Iterator[Spans]:
     """`waiting` is what to say of each request on its way, and whether it can be cancelled."""
-    if update.standing.phase in ("waiting", "failed", "looping"):
-        said = str(update.standing)
-        yield [(f" {said[0].upper()}{said[1:]}", activity_badge(update.standing.phase)[1])]
+    standing = update.standing
+    # A failure says why even an old session ended, but one that has long been still waits for nobody.
+    if standing.phase == "failed" or (standing.need and (update.live or standing.attention(standing.since))):
+        said = str(standing)
+        yield [(f" {said[0].upper()}{said[1:]}", activity_badge(standing.phase)[1])]
     if needy:
         yield _others(needy)
     if (at := update.snapshot.at) is not None:

@@ -54,6 +54,7 @@ class Update(Struct, frozen=True):
     article: Article | None
     problems: list[str]
     notices: list[Notice]
+    live: bool = False
     standing: Standing = Standing()
     cost: str = ""
     """With its source. Empty until it is known."""
@@ -113,6 +114,7 @@ class UpdateBuilder:
             article=self._articles.build(row, view),
             problems=self._problems(snapshot, conditions),
             notices=[*notices, *late, *self._news(conditions)],
+            live=conditions.live,
             standing=self._standing,
             cost=worded(self._spending.total),
         )

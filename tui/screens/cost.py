@@ -15,7 +15,7 @@ from ...engine.meter.cost import Spend, bill, together
 from ...engine.model.text import short
 from ...widgets.cells import fit
 from ...widgets.lines import Lines
-from ...widgets.styled import Spans, clock, plain
+from ...widgets.styled import Spans, clock, plain, set_titles
 from .. import bill_text
 from .dialogs import Keys
 from .tabbed import TabbedDialog
@@ -41,6 +41,11 @@ def _figures(cells: Sequence[str], style: str = "") -> Spans:
     return [("".join(f"{cell:>7} " for cell in cells[:-1]), style), (f"{cells[-1]:>9}", style or "bold")]
 
 
+def _fine_money(spend: Spend) -> str:
+    """To the same place on every line, so that a column of steps can be compared at a glance."""
+    return spend.money if spend.usd is None else f"{'≈' * spend.estimated}${spend.usd:.4f}"
+
+
 def _name_width(width: int) -> int:
     return max(10, min(34, width - 50))
 
@@ -52,6 +57,7 @@ class Reckoning:
         self._opened, self._session = opened, opened.log.session
         self._bill = bill(self._session, opened.config)
         self._times = {step.row: step.time / 1000 for step in self._bill.steps}
+        self._misses = {miss.row: miss for miss in self._bill.misses}
         self.subagents: list[SessionCost] | None = None
         self._warnings: list[str] = []
         self.tab = self.cursor = 0
@@ -64,6 +70,9 @@ class Reckoning:
 
     def _when(self, row: int) -> Spans:
         return [(f"{'#' + self._session.name(row):>7} {clock(self._times.get(row), '%b %d %H:%M'):<12} ", "muted")]
+
+    def miss_at(self, row: int | None) -> str:
+        return f"▲ {miss.reason}" if (miss := self._misses.get(-1 if row is None else row)) else ""
 
     def totals(self) -> _Sheet:
         made, subagents = self._bill, self.subagents or []
@@ -126,7 +135,7 @@ class Reckoning:
         )
 
     def steps(self) -> _Sheet:
-        steps, misses = self._bill.steps, {miss.row: miss for miss in self._bill.misses}
+        steps, misses = self._bill.steps, self._misses
 
         def line(index: int, width: int) -> Spans:
             step, wide = steps[index], width >= _ROOM_FOR_MORE
@@ -134,7 +143,7 @@ class Reckoning:
             remark = [step.model] * wide + ["summary"] * step.summary
             return [
                 *self._when(step.row),
-                *_figures(bill_text.cells(step.spend)[1:]),
+                *_figures([*bill_text.cells(step.spend)[1:-1], _fine_money(step.spend)]),
                 (f"  {' '.join(remark)}" * bool(remark), "muted"),
                 (f"  ▲ {short(miss.tokens)}{f': {miss.reason}' * wide}" if miss else "", "bad"),
             ]
@@ -193,10 +202,12 @@ class Cost(TabbedDialog[int]):
         self._notes.update(plain("\n".join(sheet.notes)))
         self.rows.empty = sheet.empty
         self.rows.show(sheet.length, sheet.line, self._reckoning.cursor)
-        self.show_keys()
+        self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
         self._reckoning.cursor = self.rows.cursor
+        # A narrow line cuts the cause short. Among the totals a row only says where a window begins.
+        set_titles(self.rows, "", self._reckoning.miss_at(self._row) if self._reckoning.tab else "")
         self.show_keys()
 
     def on_rows_chosen(self) -> None:

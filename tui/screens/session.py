@@ -44,7 +44,6 @@ if TYPE_CHECKING:
 
 _MOST_HELD_SECONDS = 0.12
 _AGEING_SECONDS = 20
-_RUNNING = ("working", "idle")
 _WHILE_LOADING = ("sessions", "help", "problems", "back", "focus_next", "focus_previous")
 
 
@@ -150,7 +149,7 @@ class SessionScreen(BaseScreen[None]):
     def _show(self, update: Update) -> None:
         self.latest, snapshot, control, article = update, update.snapshot, update.control, update.article
         style = "good" if control.ready else "bad" if control.alarming else "muted"
-        activity = update.standing.need if snapshot.activity in _RUNNING else None
+        activity = update.standing.need if update.live else None
         self.headline.show(
             lambda width: [headline(snapshot, activity or snapshot.activity, (control.label, style), width)]
         )
