@@ -313,6 +313,7 @@ class SessionScreen(BaseScreen[None]):
         if self.close_field():
             self._zoom(False)
             if event.value:
+                self._hold_paint()
                 self._answered(event.value)
 
     def action_lost(self) -> None:
