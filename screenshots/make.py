@@ -46,7 +46,7 @@ async def main(home):
         agent.start(pace=None)
         async with running(agent.path, (152, 40), agent.config_path) as app:
             await app.go_to(newest_edit(agent.path))
-            await shoot(app, "session", "from reported usage", "▸ edit")
+            await shoot(app, "session", "from reported usage", "▸ edit", "Another session needs you")
             await app.press("h")
             await shoot(app, "handoff", "Would be lost")
             await app.press("escape")
@@ -58,9 +58,18 @@ async def main(home):
             await app.type("AssertionError")
             await shoot(app, "search-light", "hits")
         async with running(agent.path, (80, 24), agent.config_path) as app:
-            await shoot(app, "session-80x24", "50% ✉")
-        async with running(None, (110, 10), agent.config_path) as app:
-            await shoot(app, "sessions", "Port the parser", "Fix cart rounding", "Speed up", "release notes")
+            await shoot(app, "session-80x24", "50% ✉", "your prices")
+        async with running(agent.path, (100, 22), agent.config_path) as app:
+            await app.press("w")
+            await app.sees("What fills the window")
+            await app.press("2")
+            await shoot(app, "breakdown", "shop/")
+            await app.press("escape", "dollar_sign")
+            await shoot(app, "cost", "with subagents")
+        async with running(None, (110, 12), agent.config_path) as app:
+            await shoot(
+                app, "sessions", "Port the parser", "Fix cart rounding", "Speed up", "release notes", "↳ failed"
+            )
 
 
 with TemporaryDirectory() as temporary:
