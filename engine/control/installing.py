@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ..model.errors import Refused
+from ..model.text import plural
 from .host import Finding
 from .mailbox import PROTOCOL, Mailbox, PluginStatus
 
@@ -27,6 +29,13 @@ def refuse_disposable_python() -> None:
             "this Python belongs to `uvx` or `pipx run` and will be deleted, so an agent cannot rely on it. "
             "Install ctxtop for good (`uv tool install` or `pipx install`), then run the command again"
         )
+
+
+def are_copies(sources: Mapping[Path, Path]) -> bool:
+    """Whether each installed file is still the same as its source."""
+    with suppress(OSError):
+        return all(installed.read_bytes() == source.read_bytes() for installed, source in sources.items())
+    return False
 
 
 def python_finding(python: str, module: str, command: str) -> Finding:
@@ -56,7 +65,7 @@ def running_findings(
         if status.problem or status.protocol != PROTOCOL:
             yield Finding("problem", f"{name} compacts by itself: {status.problem or 'its plugin is outdated'}")
         else:
-            yield Finding("ok", f"{name} runs the plugin, with {len(status.sessions)} sessions open")
+            yield Finding("ok", f"{name} runs the plugin, with {plural(len(status.sessions), 'session')} open")
         yield from more(name, status)
         renamed = {tool: alias for loaded in status.sessions.values() for tool, alias in loaded.tool_names.items()}
         for tool, alias in renamed.items():

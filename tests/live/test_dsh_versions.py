@@ -96,7 +96,7 @@ def test_the_last_releases_plugin_fails_open(rig):
     """That plugin differs from this one, for the child, by the protocol number in its greeting."""
     configure('strategy = "handoff"')
     rig.install()
-    plugin = rig.dsh_home / "ctxtop/plugin.mjs"
+    plugin = rig.dsh_home / "ctxtop/link.mjs"
     plugin.write_text(re.sub(r"const PROTOCOL = \d+", "const PROTOCOL = 1", plugin.read_text()))
     dsh = rig.sdk()
     rig.model.script += [cat(0)]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ...control.config_file import HOSTS_OWN_KEYS, ConfigFile
 from ...control.host import Finding, Installer
-from ...control.installing import config_findings, python_finding, running_findings
+from ...control.installing import are_copies, config_findings, python_finding, running_findings
 from ...control.mailbox import PluginStatus
 from ...model.errors import BadInput
 from ...model.message import as_object
 from ...reading.log import naming
 from . import layout, patch_file
-from .install import PATCH, PLUGIN, install, patches, read_patch, uninstall
+from .install import FILES, PATCH, PLUGIN, install, patches, read_patch, uninstall
 
 _RIVALS = ("dsh-context-continuum", "dsh-notes-context", "dsh-context-window")
 _WHERE_KEYS_GO = (
@@ -45,11 +45,11 @@ def _installation(home: Path, config: Path) -> Iterator[Finding]:
         return
     if patch_file.is_disabled(text):
         yield Finding("problem", f"the plugin's row in {home / PATCH} has `disabled: true`, so DSH does not load it")
-    installed = layout.plugin_folder(home) / PLUGIN.name
-    if installed.is_file() and installed.read_bytes() == PLUGIN.read_bytes():
+    installed = layout.plugin_folder(home)
+    if are_copies({installed / source.name: source for source in FILES}):
         yield Finding("ok", f"the plugin is installed in {home}")
     else:
-        yield Finding("problem", f"{installed} is missing or from another version; run `ctxtop install` again")
+        yield Finding("problem", f"{installed} is incomplete or from another version; run `ctxtop install` again")
     yield python_finding(row["python"], f"{__package__}.child", "ctxtop install")
     yield from config_findings(row["config"], config, "ctxtop install")
     for rival in (rival for rival in _RIVALS if any(rival in name for name in others)):
@@ -63,7 +63,7 @@ def _formats(name: str, status: PluginStatus) -> Iterator[Finding]:
 
 
 class DshInstaller(Installer):
-    """One JavaScript file in DSH's home, and one row in its patch file."""
+    """Two JavaScript files in DSH's home, and one row in its patch file."""
 
     takes_effect = "A running `dsh web` follows at once; `sdk` and `headless` need a restart."
 

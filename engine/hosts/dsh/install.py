@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from ...control.installing import remove_mailboxes
+from ...control.installing import LINK, remove_mailboxes
 from ...model.errors import BadInput
 from ...reading.log import naming
 from ...storage.private import private_dir, rewrite, write_private
@@ -11,6 +11,7 @@ from . import layout, patch_file
 
 PATCH = "cordis.patch.yml"
 PLUGIN = Path(__file__).with_name("plugin.mjs")
+FILES = (LINK, PLUGIN)
 
 
 def read_patch(home: Path) -> str | None:
@@ -37,7 +38,9 @@ def patches(home: Path, config: Path) -> tuple[str | None, str]:
 def install(home: Path, config: Path) -> None:
     before, after = patches(home, config)
     with naming(home / PATCH):
-        write_private(private_dir(layout.plugin_folder(private_dir(home))) / PLUGIN.name, PLUGIN.read_bytes())
+        folder = private_dir(layout.plugin_folder(private_dir(home)))
+        for source in FILES:
+            write_private(folder / source.name, source.read_bytes())
         if after != before:
             rewrite(home / PATCH, after.encode())
 
@@ -52,6 +55,7 @@ def uninstall(home: Path) -> bool:
                 (home / PATCH).unlink()
             else:
                 rewrite(home / PATCH, after.encode())
-        (layout.plugin_folder(home) / PLUGIN.name).unlink(missing_ok=True)
+        for source in reversed(FILES):
+            (layout.plugin_folder(home) / source.name).unlink(missing_ok=True)
         remove_mailboxes(layout.run_folder(home))
     return after != before

@@ -1,20 +1,12 @@
 // ctxtop's DSH plugin: a pipe between DSH and a Python child, which makes every decision and writes every text.
 // What is checked here is only what would make a session unloadable. If Python is silent, DSH carries on alone.
-import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { existsSync, mkdirSync, renameSync, rmSync, utimesSync, watch, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { Child, MODEL_MS, Mailbox, START_MS, STEP_MS, TOOL_MS, describe, isShown } from './link.mjs'
 
 export const name = 'ctxtop'
 export const inject = ['agents', 'sessions', 'tokenMeter', 'tools', 'llm']
-
-const PROTOCOL = 2
-const STEP_MS = 2000
-const PING_MS = 5000
-const START_MS = 30_000
-const TOOL_MS = 120_000
-const MODEL_MS = 300_000
 
 const textBlocks = text => [{ type: 'text', text }]
 const userMessage = (text, source) => ({ id: randomUUID(), role: 'user', content: textBlocks(text), source })
@@ -25,95 +17,6 @@ const ourMessage = ({ text, record, media = [] }) => ({
 // A log of an older format would never migrate with a message of ours in it.
 const CHECKPOINT_SOURCES = { 3: { kind: 'plugin', plugin: 'compact' }, 4: { kind: 'compact-checkpoint' } }
 const isWritable = session => session.header.version in CHECKPOINT_SOURCES
-const describe = error => String(error?.message ?? error)
-
-/** The Python process, restarted with back-off. */
-class Child {
-  problem = 'starting'
-  #waiting = new Map()
-  #failures = 0
-  #process
-  #timer
-
-  constructor(command, folder, changed) {
-    Object.assign(this, { command, folder, changed })
-    this.started = this.#start()
-  }
-
-  async #start() {
-    const [program, ...args] = this.command
-    let child, pending = '', errors = ''
-    try {
-      child = this.#process = spawn(program, args, { cwd: join(this.folder, '..'), windowsHide: true })
-    } catch (error) {
-      return this.#lost(this.#process, `Python could not be started: ${describe(error)}`)
-    }
-    child.on('error', error => this.#lost(child, `Python could not be started: ${describe(error)}`))
-    child.on('close', (code, signal) => this.#lost(child, `Python exited (${signal ?? code}) ${errors.trim().split('\n').at(-1)}`))
-    child.unref()
-    for (const pipe of child.stdio ?? []) pipe?.on('error', () => {}).unref?.()
-    child.stderr?.on('data', data => { errors = (errors + data).slice(-2000) })
-    child.stdout?.setEncoding('utf8').on('data', data => {
-      const lines = (pending + data).split('\n')
-      pending = lines.pop()
-      for (const line of lines) {
-        try {
-          const reply = JSON.parse(line)
-          this.#waiting.get(reply.id)?.(reply)
-        } catch { /* a stray print */ }
-      }
-    })
-    const reply = await this.ask({ id: randomUUID(), event: 'hello', protocol: PROTOCOL }, START_MS)
-    if (reply?.done?.protocol === PROTOCOL) this.#report('')
-    else if (reply) this.#lost(child, 'the plugin and ctxtop are different versions; run `ctxtop install` and restart DSH')
-  }
-
-  #report(problem) {
-    this.problem = problem
-    queueMicrotask(this.changed)
-  }
-
-  #lost(child, problem) {
-    if (child !== this.#process || this.stopped) return
-    this.#process = undefined
-    child?.kill('SIGKILL')
-    for (const settle of [...this.#waiting.values()]) settle()
-    this.#report(problem.trim())
-    this.#timer = setTimeout(() => this.#start(), Math.min(60_000, 250 * 2 ** this.#failures++)).unref()
-  }
-
-  /** Resolves to nothing if Python is gone or late. */
-  ask(message, milliseconds) {
-    const child = this.#process
-    if (!child?.stdin) return Promise.resolve()
-    return new Promise(resolve => {
-      // An answer that arrived while DSH itself was busy is read before the child is given up on.
-      const late = () => this.#waiting.get(message.id) === settle && this.#lost(child, 'Python did not answer in time')
-      const timer = setTimeout(() => setImmediate(late), milliseconds)
-      if (!message.session) timer.unref()
-      const settle = reply => {
-        clearTimeout(timer)
-        this.#waiting.delete(message.id)
-        resolve(reply)
-      }
-      this.#waiting.set(message.id, settle)
-      child.stdin.write(JSON.stringify(message) + '\n')
-    })
-  }
-
-  provedHealthy() {
-    this.#failures = Math.max(0, this.#failures - 1)
-  }
-
-  stop() {
-    this.stopped = true
-    this.problem = 'the plugin was unloaded'
-    clearTimeout(this.#timer)
-    for (const settle of [...this.#waiting.values()]) settle()
-    this.#process?.stdin?.end()
-    this.#process = undefined
-  }
-}
 
 /** Where `seqs` lie on the surface, if replacing exactly them leaves a session that loads and can send. */
 function locate(session, seqs) {
@@ -145,9 +48,7 @@ function compactionIsOpen(session) {
 function stillOwed(session, standing) {
   const { nodes } = session.surface
   const records = nodes.map(seq => session.eventAt(seq).data.source?.ctxtop).filter(Boolean)
-  const isShown = ({ record }) =>
-    ['carries', 'pointers', 'lifts'].every(field => (record[field] ?? []).every(key => records.some(each => each[field]?.includes(key))))
-  return standing.filter(({ message, seq }) => !nodes.includes(seq) && !isShown(message)).map(({ message }) => message)
+  return standing.filter(({ message, seq }) => !nodes.includes(seq) && !isShown(message.record, records)).map(({ message }) => message)
 }
 
 /** The primitives, for one agent at one moment. `turn` is undefined where it is not a safe point. */
@@ -269,7 +170,6 @@ class Primitives {
 }
 
 export function apply(ctx, config) {
-  const folder = join(fileURLToPath(new URL('.', import.meta.url)), 'run', `${process.pid}-${randomUUID().slice(0, 8)}`)
   const states = new Map()
   const unwrappers = new Map()
   const engineOf = agent => ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
@@ -282,11 +182,13 @@ export function apply(ctx, config) {
     }
   }
 
+  let mailbox
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    mailbox = new Mailbox(join(fileURLToPath(new URL('.', import.meta.url)), 'run'))
   } catch (error) {
     return ctx.logger.warn(`ctxtop: ${describe(error)}`)
   }
+  const { folder } = mailbox
   const command = [config.python, '-P', '-m', 'ctxtop.engine.hosts.dsh.child', folder, config.config]
   const child = new Child(command, folder, () => guarded(() => {
     publish()
@@ -298,11 +200,7 @@ export function apply(ctx, config) {
     const sessions = Object.fromEntries([...states].map(([agent, state]) => [agent.id, {
       log: logOf(agent) ?? '', settings: state.settings ?? { format: agent.session.header.version }, toolNames: state.names,
     }]))
-    const status = JSON.stringify({ protocol: PROTOCOL, problem: child.problem, sessions })
-    if (status === publish.last) return
-    writeFileSync(join(folder, '.plugin.tmp'), status, { mode: 0o600 })
-    renameSync(join(folder, '.plugin.tmp'), join(folder, 'plugin.json'))
-    publish.last = status
+    mailbox.publish(child.problem, sessions)
   }
 
   function stateOf(agent) {
@@ -323,26 +221,23 @@ export function apply(ctx, config) {
       const special = engine?.config?.modelPolicies?.find(each => each.provider === route.provider && each.model === route.model)
       const policy = engine?.config ? { ...engine.config, ...special, modelPolicies: undefined } : { auto: false }
       state.settings = { format: session.header.version, policy }
-      const id = randomUUID()
-      let message = { id, ...event, session: agent.id, log: logOf(agent), turn, settings: state.settings, toolNames: state.names }
+      const message = { ...event, session: agent.id, log: logOf(agent), turn, settings: state.settings, toolNames: state.names }
+      const perform = async action => {
+        try {
+          if (action.op !== 'close') signal?.throwIfAborted()
+          return await primitives.perform(action)
+        } catch (error) {
+          if (action.op === 'commit') primitives.close({ error: describe(error) })
+          throw error
+        } finally {
+          await ctx.sessions.flush(session)
+        }
+      }
       try {
         if (event.event !== 'introduce') await ctx.sessions.flush(session)
-        while (true) {
-          const asked = performance.now()
-          const reply = await child.ask(message, Math.max(patience.left, 50))
-          patience.left -= performance.now() - asked
-          state.standing = reply?.done?.standing ?? state.standing
-          if (!reply?.action) return reply && { ...reply.done, committed: primitives.committed }
-          message = { id, event: 'outcome', session: agent.id }
-          try {
-            if (reply.action.op !== 'close') signal?.throwIfAborted()
-            message.value = await primitives.perform(reply.action)
-          } catch (error) {
-            message.error = describe(error)
-            if (reply.action.op === 'commit') primitives.close({ error: message.error })
-          }
-          await ctx.sessions.flush(session).catch(error => { message.error = describe(error) })
-        }
+        const done = await child.converse(message, patience, perform)
+        state.standing = done?.standing ?? state.standing
+        return done && { ...done, committed: primitives.committed }
       } finally {
         primitives.close({ error: signal?.aborted ? 'the turn was cancelled' : child.problem || 'ctxtop did not finish it' })
       }
@@ -438,8 +333,7 @@ export function apply(ctx, config) {
   }
 
   async function checkMail() {
-    if (child.problem) return
-    const mail = (await child.ask({ id: randomUUID(), event: 'mail' }, PING_MS))?.done
+    const mail = await child.mail()
     for (const agent of states.keys()) {
       if (mail?.now?.includes(agent.id)) void guarded(async () => obey(agent, await converse(agent, { event: 'now' })))
       if (mail?.safe?.includes(agent.id)) void guarded(() => serveWhenIdle(agent))
@@ -449,10 +343,7 @@ export function apply(ctx, config) {
 
   const created = ({ agent }) => guarded(async () => {
     stateOf(agent)
-    let timer
-    await Promise.race([child.started, new Promise(resolve => { timer = setTimeout(resolve, STEP_MS) })])
-    clearTimeout(timer)
-    child.started = undefined
+    await child.awaitStart({ left: STEP_MS })
     await introduce(agent)
     // A fork takes over its parent's pins as soon as it has a log.
     if (agent.session.header.isSeeded) setImmediate(() => guarded(() => states.has(agent) && converse(agent, { event: 'now' })))
@@ -468,7 +359,7 @@ export function apply(ctx, config) {
     states.delete(agent)
     void guarded(() => {
       publish()
-      if (!child.problem) return child.ask({ id: randomUUID(), event: 'gone', gone: agent.id }, PING_MS)
+      return child.forget(agent.id)
     })
   })
 
@@ -515,36 +406,15 @@ export function apply(ctx, config) {
   }, { prepend: true })
 
   ctx.effect(() => {
-    let watcher
-    const watchMail = () => {
-      watcher?.close()
-      watcher = watch(folder, { persistent: false }, (_, file) => file?.endsWith('.queued') && guarded(checkMail))
-      watcher.on('error', () => {})
-    }
-    // The heartbeat shows that this DSH lives, and makes the mailbox again if someone has removed it.
-    const beat = async () => {
-      const status = join(folder, 'plugin.json')
-      if (!existsSync(status)) {
-        mkdirSync(folder, { recursive: true, mode: 0o700 })
-        publish.last = undefined
-        publish()
-        watchMail()
-      }
-      utimesSync(status, new Date(), new Date())
-      if (await checkMail()) child.provedHealthy()
-    }
-    void guarded(watchMail)
-    const ping = setInterval(() => guarded(beat), PING_MS).unref()
+    mailbox.open(child, checkMail, guarded)
     for (const agent of ctx.agents.list()) stateOf(agent)
     void guarded(publish)
     return () => {
-      clearInterval(ping)
-      watcher?.close()
       child.stop()
       for (const unwrap of unwrappers.values()) unwrap()
       for (const state of states.values()) for (const tool of state.tools.values()) void guarded(tool.dispose)
       states.clear()
-      void guarded(() => rmSync(folder, { recursive: true, force: true }))
+      void guarded(() => mailbox.close())
     }
   })
 }

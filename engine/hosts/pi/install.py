@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...control.config_file import ConfigFile
 from ...control.host import Finding, Installer
-from ...control.installing import LINK, config_findings, python_finding, remove_mailboxes, running_findings
+from ...control.installing import LINK, are_copies, config_findings, python_finding, remove_mailboxes, running_findings
 from ...control.mailbox import PluginStatus
 from ...model.message import as_text
 from ...reading.log import naming
@@ -61,14 +61,9 @@ class ExtensionInstaller(Installer):
             self._folder.parent.rmdir()
         return installed
 
-    def _is_current(self) -> bool:
-        with suppress(OSError):
-            return all((self._folder / name).read_bytes() == source.read_bytes() for name, source in _SOURCES.items())
-        return False
-
     def examine(self, config_file: ConfigFile) -> list[Finding]:
         given, again = settings.read(self._folder / _SETTINGS), f"run `{self._command}` again"
-        if not self._is_current() or not given:
+        if not are_copies({self._folder / name: source for name, source in _SOURCES.items()}) or not given:
             return [Finding("problem", f"{self._folder} is incomplete or from another version; {again}")]
         findings = [
             Finding("ok", f"the plugin is installed in {self.home}"),
