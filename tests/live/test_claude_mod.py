@@ -8,7 +8,7 @@ import pytest
 
 from support.claude_contract import ClaudeContract
 from support.common import CTXTOP, ctxtop, ctxtop_json, json_lines, until
-from support.model import Gate, Reply, call
+from support.model import Gate, call
 
 PIN, LATER = "PIN-77 never run the migrations.", "PIN-78 mind the yen."
 
@@ -58,7 +58,9 @@ def test_pins_follow_a_rewind_a_clear_and_a_fork_of_a_stopped_session(host):
 
     ctxtop("pin", first, "WHILE-STOPPED")
     host.launch("--resume", first, "--fork-session")
-    assert all(text in host.run("In the fork.")[0].text for text in (PIN, LATER, "WHILE-STOPPED"))
+    request = host.run("In the fork.")[0]
+    assert all(text in request.text for text in (PIN, LATER, "WHILE-STOPPED"))
+    host.stop()
     assert host.session != first and len(host.log().session.memory.held) == 3
 
 
@@ -82,12 +84,31 @@ def test_an_order_typed_in_mid_turn_survives_a_handoff_once(host):
     assert [(hit["role"], hit["state"]) for hit in hits] == [("user", "visible")]
 
 
+def test_an_order_typed_just_before_our_automatic_checkpoint_is_kept(host):
+    host.shrink()
+    host.install("--strategy", "handoff")
+    begin(host, 4)
+    large = host.shell("cat part[4-9].txt")
+    host.model.script.extend([large, gate := Gate(large)])
+    host.send("Go on.")
+    gate.wait()
+    assert len(host.log().session.windows) == 1
+    host.type("STEER keep the yen.")
+    until(lambda: b"STEER" in host.path().read_bytes())
+    gate.release()
+    host.wait()
+    text = host.model.last.text
+    assert "this is window 2" in text and text.count("STEER keep") == 1
+
+
 def test_a_subagent_recalls_its_own_log_and_its_parents(host):
     begin(host)
-    delegate = call("Agent", description="Look", prompt="SUB-TASK look it up.", run_in_background=False)
+    delegate = call("Agent", description="Look", prompt="SUB-TASK look it up.")
     own, parents = {"query": "SUB-TASK"}, {"query": "FACT-0-35 ", "sessionId": host.session}
     recalls = [host.tool("context_history", **each) for each in (own, parents)]
-    host.run("Delegate.", delegate, *recalls, Reply("Found."))
+    host.model.subagent_script.extend(recalls)
+    host.run("Delegate.", delegate)
+    until(lambda: len(host.model.seen("subagent")) == 3)
     _, first, second = host.model.seen("subagent")
     assert "look it up" in first.last_result and "price_35" in second.last_result
 

@@ -6,6 +6,7 @@ import pty
 import subprocess
 import threading
 import uuid
+from collections import deque
 from contextlib import suppress
 
 from .common import until
@@ -20,6 +21,10 @@ PROMPT = "❯".encode()
 class ClaudeModel(Model):
     """The Messages stream as Claude Code reads it."""
 
+    def __init__(self):
+        super().__init__()
+        self.subagent_script = deque()
+
     def answer(self, body, headers):
         last = flatten([each for each in body["messages"] if each["role"] == "user"][-1])
         kind = "summary" if "<summary> block" in last else "index" if "five lines" in last else "agent"
@@ -28,7 +33,8 @@ class ClaudeModel(Model):
         size = len(json.dumps([body.get("system"), tools, body["messages"]], ensure_ascii=False).encode())
         self.requests.append(request := Request(kind, headers["x-claude-code-session-id"], body, size * 10 // 36))
         if kind in ("agent", "subagent"):
-            reply = self.script.popleft() if self.script else self.default
+            script = self.script if kind == "agent" else self.subagent_script
+            reply = script.popleft() if script else self.default
         else:
             reply = {"summary": self.summarise, "index": self.index, "aside": Reply("An aside")}[kind]
         reply = reply(request) if callable(reply) else reply
@@ -110,11 +116,13 @@ class ClaudeContract(HostRig):
         return sum(b'"subtype":"turn_duration"' in row and b'"copyOf"' not in row for row in rows)
 
     def send(self, text):
-        self._turns_before = self._turns()
+        self._before = self._turns(), len(self.model.seen())
         self.type(text)
 
     def wait(self):
-        until(lambda: self._turns() > self._turns_before and self._status().get("status") == "idle", 120)
+        turns, requests = self._before
+        until(lambda: len(self.model.seen()) > requests and self._turns() > turns, 120)
+        until(lambda: self._status().get("status") == "idle", 120)
 
     def swap(self, command):
         """Type a command that moves Claude Code to another session."""

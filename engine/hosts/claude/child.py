@@ -38,18 +38,22 @@ class ClaudePipe(Pipe):
         return layout.SUBAGENT_ABILITIES if layout.parent_folder(Path(event["log"])) else layout.ABILITIES
 
     def log_of(self, event: Json) -> Path:
-        """A fork's log may be written only with its first prompt, and a subagent may call a tool before it has one."""
+        """A fork's log may be written only with its first prompt. Until then it lacks just what its origin does."""
         path, deadline = Path(event["log"]), time.monotonic() + LAG_SECONDS / 2
-        is_needed = event["event"] == "tool" or (event["event"] == "step" and event.get("forked"))
+        copied = event.get("copied")
+        if copied and event["event"] == "step" and not _has_messages(path):
+            return forks.origin_of(path, copied) or path
+        is_needed = event["event"] == "tool" or (copied and event["event"] == "now")
         while is_needed and not _has_messages(path) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
         return path
 
     @contextmanager
     def viewing(self, event: Json, opened: OpenSession) -> Generator[None]:
-        log = opened.refresh(relocate=False) if event.get("forked") else None
-        if log and not log.session.memory.history and (record := forks.inheritance(log, event["recent"])):
-            log.records.store(log.session, record)
+        if event.get("copied") and (log := opened.refresh(relocate=False)).path == Path(event["log"]):
+            record = None if log.session.memory.history else forks.inheritance(log, event["copied"])
+            if record:
+                log.records.store(log.session, record)
         (view := LiveView(event, opened)).catch_up()
         with foreseen(opened, rows) if (rows := view.rows_ahead(event)) else nullcontext():
             yield

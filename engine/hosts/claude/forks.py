@@ -8,6 +8,7 @@ from ...model.record import VERSION, Record
 from ...reading.log import Log
 from ...recall import memory
 from ...storage import record_file
+from .reader import ClaudeReader
 
 
 def _mentions(path: Path, text: bytes) -> bool:
@@ -16,25 +17,24 @@ def _mentions(path: Path, text: bytes) -> bool:
     return False
 
 
-def _origin(fork: Log, recent: list[str]) -> Path | None:
-    """`--fork-session` does not name it, so it is the log that shares the latest message, if that has records."""
-    if fork.header.parent:
-        return fork.path.with_stem(fork.header.parent)
-    others = (path for path in fork.path.parent.glob("*.jsonl") if path != fork.path)
-    with_records = [path for path in others if record_file.path_for(fork.reader.name, path).exists()]
+def origin_of(fork: Path, copied: list[str]) -> Path | None:
+    """The log with records that shares the most of these uuids, oldest first. `--fork-session` does not name it."""
+    others = (path for path in fork.parent.glob("*.jsonl") if path != fork)
+    with_records = [path for path in others if record_file.path_for(ClaudeReader.name, path).exists()]
     with_records.sort(key=lambda path: path.stat().st_mtime, reverse=True)
-    marks = [f'"uuid":"{uuid}"'.encode() for uuid in recent]
-    related = [path for path in with_records if marks and _mentions(path, marks[0])]
+    marks = [f'"uuid":"{uuid}"'.encode() for uuid in copied]
+    related = [path for path in with_records if _mentions(path, marks[0])]
     return max(related, key=lambda path: sum(_mentions(path, mark) for mark in marks), default=None)
 
 
-def inheritance(fork: Log, recent: list[str]) -> Record | None:
-    """All that its origin holds now. `recent` are the uuids of the fork's latest messages, oldest first."""
+def inheritance(fork: Log, copied: list[str]) -> Record | None:
+    """All that its origin holds now."""
     try:
-        if (path := _origin(fork, recent)) is None:
+        path = fork.path.with_stem(fork.header.parent) if fork.header.parent else origin_of(fork.path, copied)
+        if path is None:
             return None
         origin = Log.open(path, [fork.reader])
-    except (OSError, CtxtopError):
+    except (OSError, ValueError, CtxtopError):
         return None
     held = origin.session.memory
     # The copy has other seqs, so a pinned message keeps only its quotation.

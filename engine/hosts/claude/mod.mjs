@@ -108,10 +108,14 @@ async function current($) {
   if (session?.id !== id) {
     const log = (await $.session.info()).transcriptPath
     if (session?.id === id) return session
-    if (session && !problem) ask($, { id: `${++asked}`, event: 'gone', gone: session.id }, PATIENT_MS)
+    if (session) forget($, session)
     session = { id, log, settings: {}, unlogged: [], notes: [], standing: [], carriers: new Map(), queue: Promise.resolve() }
   }
   return session
+}
+
+function forget($, state) {
+  if (!problem) ask($, { id: `${++asked}`, event: 'gone', gone: state.id }, PATIENT_MS).catch(ignore)
 }
 
 async function measure($, state) {
@@ -128,12 +132,10 @@ async function converse($, state, event, milliseconds) {
   if (problem) return
   const id = `${++asked}`
   const recent = event.event === 'tool' ? [] : (await $.session.messages({ last: RECENT })).map(({ uuid }) => uuid)
+  if (recent.length && forks.delete(state.id)) state.copied = recent
   const { log, settings, unlogged } = state
-  let message = { id, session: state.id, log, settings, recent, unlogged, forked: forks.has(state.id), ...event }
-  if (event.event === 'step') {
-    state.unlogged = []
-    forks.delete(state.id)
-  }
+  let message = { id, session: state.id, log, settings, recent, unlogged, copied: state.copied, ...event }
+  if (event.event === 'step') state.unlogged = []
   while (true) {
     const began = Date.now(), before = state.queue
     let release
@@ -191,12 +193,11 @@ function stillOwed(state, conversation) {
 }
 
 /** The checkpoint and all that follows the messages that it replaces, or nothing if those are no longer there. */
-function replaced(state, messages, { text, record, replaces, inserts }) {
+function replaced(state, messages, { text, record, replaces, orders }) {
   const last = messages.findLastIndex(message => replaces.includes(message.handle))
   if (last < 0) return
   noteCarrier(state, text, record)
-  const after = handle => (inserts[handle] ?? []).map(userMessage)
-  return { messages: [userMessage(text), ...after(''), ...messages.slice(last + 1).flatMap(each => [each, ...after(each.handle)])] }
+  return { messages: [...[text, ...orders].map(userMessage), ...messages.slice(last + 1)] }
 }
 
 async function offer($, definitions) {
@@ -238,19 +239,22 @@ async function checkMail($) {
 
 /** A note rides the next request that Claude Code puts together, so this comes before it does. */
 async function beforeRequest($, state, event, conversation) {
-  const incoming = { unlogged: state.notes.map(({ record }) => record) }
+  const incoming = { ...event.incoming, unlogged: state.notes.map(({ record }) => record) }
   const done = await converse($, state, { ...event, incoming }, STEP_MS)
   state.intercepts = done?.intercepts ?? state.intercepts
+  state.isGuided = done?.tools?.some(({ name }) => name === 'context_notes')
   for (const message of done?.add ?? stillOwed(state, await conversation())) await append($, state, message)
   await offer($, done?.tools)
 }
 
-async function beforeStep($, isFirst) {
+async function beforeStep($, isFirst, calls = []) {
   const state = await current($)
   if (!isFirst) noteSent(state)
   else if (state.model !== await $.session.model()) await measure($, state)
   const conversation = async () => state.standing.length ? $.session.messages({ as: 'api' }) : []
-  await beforeRequest($, state, { event: 'step' }, conversation)
+  const text = state.isGuided ? JSON.stringify(calls.map(call => call.tool_response)) : ''
+  await beforeRequest($, state, { event: 'step', incoming: { text } }, conversation)
+  if (state.copied) forget($, state) // Python may have opened the origin's log in its place
 }
 
 /** A request has been made, so the notes that waited for one are on their way to the log. */
@@ -311,6 +315,8 @@ export function register(on) {
   on('turn.complete', async ($, e, next) => {
     if (session && !e.agentId) {
       noteSent(session)
+      if (session.copied) await converse($, session, { event: 'now' }, STEP_MS).catch(ignore)
+      session.copied = undefined
       if (isPromptQueued) await beforeStep($, true).catch(ignore)
     }
     return next(e)
@@ -322,7 +328,7 @@ export function register(on) {
   })
 
   on('classic.PostToolBatch', async ($, e, next) => {
-    if (folder && !e.agent_id) await beforeStep($, false).catch(ignore)
+    if (folder && !e.agent_id) await beforeStep($, false, e.tool_calls).catch(ignore)
     return next(e)
   })
 
@@ -352,7 +358,7 @@ export function register(on) {
     const log = `${main.log.replace(/\.jsonl$/, '')}/subagents/agent-${agentId}.jsonl`
     const state = agentId ? { id: `agent-${agentId}`, log, settings: {}, unlogged: [], queue: Promise.resolve() } : main
     const done = await within($, TOOL_MS, converse($, state, { event: 'tool', tool: tool.slice('mcp__ctxtop__'.length), args }, PATIENT_MS))
-    if (agentId && !problem) ask($, { id: `${++asked}`, event: 'gone', gone: state.id }, PATIENT_MS)
+    if (agentId) forget($, state)
     return done?.text === undefined ? { deny: done?.error ?? `ctxtop is not available: ${problem || 'it took too long'}` } : { result: done.text }
   })
 

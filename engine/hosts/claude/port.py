@@ -1,6 +1,7 @@
 """Has the mod do each thing, inside the running Claude Code."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -9,10 +10,9 @@ from ...control.port import Addition, Checkpoint, Port
 from ...control.request import Request
 from ...control.resident import Conversation
 from ...model.errors import Refused
-from ...model.message import Json, as_text
+from ...model.message import Json
 from ...model.record import VERSION, Record
 from ...model.table import ORDER_KINDS
-from ...storage.scan import parse_object
 from .live_view import LiveView, translator_of
 from .reports import tool_names
 from .translate import request_mark
@@ -82,20 +82,17 @@ class ModPort(Port):
             self._run_compact(record, checkpoint)
 
     def _cut(self, seqs: set[int]) -> Json:
-        """The uuids of the messages to replace, and the texts to put after those that stay.
+        """The uuids of the messages to replace, and the orders to write anew after the checkpoint.
 
-        A mod is shown no attachments, so it cannot keep one, and an order that came in mid-turn is written anew.
+        An attachment, as an order typed in mid-turn is, stays only with the message before it.
         """
         log = self._opened.log
         session, translator = log.session, translator_of(log)
         uuids = {row: uuid for uuid, row in reversed(translator.rows.items())}
         uuids |= {row: uuid for uuid, row in translator.originals.items()}
-        replaces = [uuids.get(row, "") for row in session.surface if session.table.seq[row] in seqs]
-        inserts: dict[str, list[str]] = {}
-        before = ""
-        for row in (row for row in session.surface if session.table.seq[row] not in seqs):
-            if as_text(parse_object(log.raw(row)).get("type")) in ("user", "assistant"):
-                before = uuids.get(row, "")
-            elif session.table.kind[row] in ORDER_KINDS:
-                inserts.setdefault(before, []).append(log.message(row).text)
-        return {"replaces": replaces, "inserts": inserts}
+        kept = (row for row in session.surface if session.table.seq[row] not in seqs)
+        loose = takewhile(lambda row: log.message(row).event not in ("user", "assistant"), kept)
+        return {
+            "replaces": [uuids.get(row, "") for row in session.surface if session.table.seq[row] in seqs],
+            "orders": [log.message(row).text for row in loose if session.table.kind[row] in ORDER_KINDS],
+        }
