@@ -16,7 +16,9 @@ def as_object(value: object) -> Json:
 
 
 def as_objects(value: object) -> list[Json]:
-    return [as_object(item) for item in cast("list[object]", value)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [item if isinstance(item, dict) else {} for item in value]  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_text(value: object) -> str:
@@ -62,7 +64,9 @@ def call_block(tool: object, call_id: object, arguments: object) -> Block:
     """A tool call with its arguments as the user reads them: one a line, free of JSON escapes."""
     try:
         parsed = as_object(json.loads(arguments) if isinstance(arguments, str) else arguments)
-        lines = [line for name, value in parsed.items() for line in _argument_lines(name, value)]
+        lines: list[str] = []
+        for name, value in parsed.items():
+            lines += (f"{name}: {value}",) if type(value) is str else _argument_lines(name, value)
     except (ValueError, RecursionError):
         parsed, lines = {}, []
     return Block("call", "\n".join(lines) or as_text(arguments), as_text(tool), as_text(call_id), parsed)

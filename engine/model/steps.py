@@ -61,6 +61,10 @@ class Steps(Struct):
 
     def extend(self, rows: list[int], usages: list[Usage]) -> None:
         self.rows.fromlist(rows)
+        if len(usages) == 1:  # as most hosts give them
+            for column, value in zip(self.columns, astuple(usages[0]), strict=False):
+                column.append(value)
+            return
         for column, values in zip(self.columns, zip(*map(astuple, usages), strict=True), strict=False):
             column.add(values)
 

@@ -30,22 +30,24 @@ def _media(kind: str, name: str) -> Block:
 def content_blocks(content: object, unknown: list[str] | None = None) -> Iterator[Block]:
     """`unknown` collects the types of block that are not known. Their text is kept all the same."""
     if isinstance(content, str):
-        yield text_block(content)
+        yield Block("text", content)
+        return
     for block in as_objects(content):
-        match kind := as_text(block.get("type")):
+        match block.get("type"):
             case "text":
-                yield text_block(as_text(block.get("text")))
+                yield Block("text", as_text(block.get("text")))
             case "thinking":
                 yield Block("reasoning", as_text(block.get("thinking")))
             case "tool_use" | "server_tool_use" | "mcp_tool_use":
                 yield call_block(block.get("name"), block.get("id"), block.get("input"))
             case "tool_result" | "mcp_tool_result":
                 yield from content_blocks(block.get("content"), unknown)
-            case "image" | "document":
+            case "image" | "document" as kind:
                 yield _media(kind, as_text(block.get("title") or as_object(block.get("source")).get("url")))
             case "redacted_thinking":
-                yield Block("placeholder", f"[{kind}]")
-            case _:
+                yield Block("placeholder", "[redacted_thinking]")
+            case other:
+                kind = as_text(other)
                 if unknown is not None and kind != "tool_reference" and not kind.endswith("_tool_result"):
                     unknown.append(kind)
                 yield from all_text(block)

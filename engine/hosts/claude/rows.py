@@ -1,6 +1,7 @@
 """Decoding Claude Code's rows into facts for its translator."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from ...model.steps import Usage
 from ...model.table import Kind
 from ...model.text import utf8
 from ...model.tokens import estimate, estimate_blocks
-from ...reading.reader import UnknownRow, count_of, label_of, time_of
+from ...reading.reader import Count, UnknownRow, count_of, label_of, time_of
 from ...reading.vocabulary import tokens_by_server
 from ...storage.record_file import digest_of
 from ...storage.scan import Item, parse, parse_object
@@ -36,6 +37,30 @@ _MOST_USD = 1e9
 _PROVIDERS = {"msg_bdrk_": "aws", "msg_vrtx_": "google"}
 
 
+class _Written(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class _Usage(Struct, gc=False):
+    """Of a reply, or of one of its passes."""
+
+    type: Any = None
+    input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_creation: _Written | None = None
+    iterations: "list[_Usage] | None" = None
+
+
+class _Body(Struct, gc=False):
+    content: Any = None
+    id: Any = None
+    model: Any = None
+    stop_reason: Any = None
+    usage: _Usage | None = None
+
+
 class _Row(Struct, gc=False):
     """Leaves out `toolUseResult` and the data of `progress`, which are most of a log."""
 
@@ -48,7 +73,7 @@ class _Row(Struct, gc=False):
     isApiErrorMessage: bool | None = None
     subtype: str | None = None
     timestamp: Any = None
-    message: Any = None
+    message: _Body | str | list[Any] | float | bool | None = None
     content: Any = None
     attachment: Any = None
     rendered: Any = None
@@ -181,7 +206,7 @@ _rows = msgspec.json.Decoder(_Row)
 def spill_in(blocks: list[Block]) -> str:
     """Where the whole of a text lies that the model was given only a preview of."""
     for block in blocks:
-        if found := _SPILL.search(block.text, 0, _SPILL_HEAD):
+        if block.text.find(SPILL_MARK, 0, _SPILL_HEAD) >= 0 and (found := _SPILL.search(block.text, 0, _SPILL_HEAD)):
             return found[1]
     return ""
 
@@ -221,41 +246,39 @@ def _billed(row: Json) -> Billed | None:
     return Billed(usd, sum(count_of(model.get(key)) for model in models for key in _BILLED_TOKENS))
 
 
-def _inputs(usage: Json) -> tuple[int, int, int]:
-    get = usage.get
-    return (
-        count_of(get("input_tokens")),
-        count_of(get("cache_read_input_tokens")),
-        count_of(get("cache_creation_input_tokens")),
-    )
+def _inputs(usage: _Usage) -> tuple[int, int, int]:
+    return usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
 
 
-def _usage(usage: Json, timestamp: object) -> Usage:
+def _usage(usage: _Usage, timestamp: object) -> Usage:
     """The totals add up every pass of a reply; the window holds only the last of the model's own."""
-    inputs = _inputs(usage)
-    iterations = usage.get("iterations")
-    passes = [each for each in as_objects(iterations) if each.get("type") == "message"] if iterations else []
-    hour = count_of(as_object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    prompt = sum(_inputs(passes[-1]) if passes else inputs)
-    return Usage(prompt, *inputs, count_of(usage.get("output_tokens")), time_of(timestamp), hour)
+    last = inputs = _inputs(usage)
+    for each in usage.iterations or ():
+        last = _inputs(each) if each.type == "message" else last
+    hour = usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens
+    return Usage(sum(last), *inputs, usage.output_tokens or 0, time_of(timestamp), hour or 0)
 
 
-def _reply(row: _Row, blocks: list[Block]) -> Reply:
-    body: Json = row.message
-    reply, model = label_of(body.get("id")), label_of(body.get("model"))
+@lru_cache(maxsize=64)
+def _route(id_start: str, model: str, requested: str) -> tuple[str, str, int | None]:
+    """The provider, model and window of a reply."""
+    model = label_of(model)
+    window = 1_000_000 if "[1m]" in (requested or model).lower() else None
+    return _PROVIDERS.get(id_start, "anthropic" if "claude" in model else ""), model.removesuffix("[1m]"), window
+
+
+def _reply(row: _Row, body: _Body, blocks: list[Block]) -> Reply:
+    reply, stop = label_of(body.id), body.stop_reason
     calls: dict[str, str] = {}
     thinking = bool(blocks)
     for block in blocks:
         thinking = thinking and block.type in ("reasoning", "placeholder")
         if block.type == "call":
             calls[label_of(block.call_id)] = label_of(block.tool)
-    stop = body.get("stop_reason")
     return Reply(
         reply,
-        Usage(0) if model == "<synthetic>" else _usage(as_object(body.get("usage")), row.timestamp),
-        _PROVIDERS.get(reply[:9], "anthropic" if "claude" in model else ""),
-        model.removesuffix("[1m]"),
-        1_000_000 if "[1m]" in (as_text(row.requestedModel) or model).lower() else None,
+        _usage(body.usage, row.timestamp) if body.usage and body.model != "<synthetic>" else Usage(0),
+        *_route(reply[:9], as_text(body.model), as_text(row.requestedModel)),
         calls,
         thinking,
         stop not in ("tool_use", "pause_turn") if stop else not (calls or thinking),
@@ -263,13 +286,18 @@ def _reply(row: _Row, blocks: list[Block]) -> Reply:
     )
 
 
+def _body(row: _Row) -> _Body:
+    if not isinstance(row.message, _Body) or row.message.content is None:
+        raise ValueError("a message with no content")
+    return row.message
+
+
 def _said(said: Speech, blocks: list[Block]) -> Said:
     error = _COMPACTION_ERROR.match(blocks[0].text) if said.sign == "output" else None
     return Said(said.sign, said.order is not None, label_of(said.command), label_of(error[1]) if error else "")
 
 
-def _user(row: _Row, blocks: list[Block]) -> tuple[int, object]:
-    content = row.message["content"]
+def _user(row: _Row, content: object, blocks: list[Block]) -> tuple[int, object]:
     if results := results_in(content):
         words = reply_in_result(content, blocks)
         return Kind.RESULT, Results([label_of(result.get("tool_use_id")) for result in results], words and words[1])
@@ -334,11 +362,11 @@ def decode(line: bytes) -> Item | list[Item]:
     unknown: list[str] = []
     blocks: list[Block] = []
     if row.type == "assistant":
-        content = list(content_blocks(row.message["content"], unknown))
-        kind, tokens, what = Kind.ASSISTANT, estimate_blocks(content), _reply(row, content)
+        content = list(content_blocks((body := _body(row)).content, unknown))
+        kind, tokens, what = Kind.ASSISTANT, estimate_blocks(content), _reply(row, body, content)
     elif row.type == "user":
-        blocks = list(content_blocks(row.message["content"], unknown))
-        (kind, what), tokens = _user(row, blocks), estimate_blocks(blocks)
+        blocks = list(content_blocks((body := _body(row)).content, unknown))
+        (kind, what), tokens = _user(row, body.content, blocks), estimate_blocks(blocks)
     elif row.type == "attachment":
         blocks = attachment_blocks(as_object(row.attachment), row.rendered)
         kind, tokens, what = _attachment(row, blocks)
@@ -351,8 +379,9 @@ def decode(line: bytes) -> Item | list[Item]:
         kind, tokens, what = _other(row.subtype or row.type if row.type == "system" else row.type, line)
     if not row.uuid and what is None:
         return -1, kind, tokens, None
-    flags = bool(row.isSidechain), bool(row.forkedFrom), label_of(row.copyOf) if row.copyOf else ""
-    item = -1, kind, tokens, Node(row.uuid or "", row.parentUuid or "", *flags, what, unknown)
+    copy = label_of(row.copyOf) if row.copyOf else ""
+    node = Node(row.uuid or "", row.parentUuid or "", bool(row.isSidechain), bool(row.forkedFrom), copy, what, unknown)
+    item = -1, kind, tokens, node
     if blocks and spill_in(blocks):
         return [item, (-1, Kind.RESULT if kind == Kind.RESULT else Kind.CONTEXT, 0, "spill")]
     return item

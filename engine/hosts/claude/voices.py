@@ -25,6 +25,7 @@ _CLARIFY = "The user wants to clarify these questions"
 _GIVEN_ANSWER = re.compile(r'^- "(.*)"\n  Answer: (.*)$', re.MULTILINE)
 _ANSWERED = ("User has answered your question", "Your questions have been answered", "The user answered")
 _APPROVED = "User has approved your plan"
+_FROM_USER = (*_ANSWERED, _APPROVED, *_REFUSALS)
 
 Sign = Literal["", "prompt", "command", "local", "output", "interruption", "meta", "hook"]
 
@@ -106,6 +107,8 @@ def _answers(text: str, details: Json) -> Order | None:
 def reply_in_result(content: object, blocks: list[Block], details: object = None) -> tuple[Order, str] | None:
     """The user's words in a tool result, and the tool that alone can give them: any output could look like these."""
     text = blocks[0].text if blocks else ""
+    if not text.startswith(_FROM_USER) and len(as_objects(content)) == 1:
+        return None  # as for nearly every result
     if text.startswith(_ANSWERED) and (answers := _answers(text, as_object(details))):
         return answers, "AskUserQuestion"
     if text.startswith(_APPROVED):
