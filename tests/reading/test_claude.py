@@ -190,3 +190,9 @@ def test_the_registry_says_what_is_live(home, made, status, same_process, state)
     entry = {"pid": os.getpid(), "sessionId": made.session, "procStart": start, "status": status}
     (home / ".claude/sessions/1.json").write_text(json.dumps(entry))
     assert ctxtop_json("status", path)["state"] == state
+
+
+def test_a_guessed_overhead_is_not_added_to_the_hosts_figure_after_a_compaction(home, made):
+    made.reply(usage=160_000)
+    made.compact(postTokens=9000)
+    assert ctxtop_json("status", made.write(home))["meter"]["used"] == 9000

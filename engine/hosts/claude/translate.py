@@ -15,6 +15,9 @@ from .rows import Attached, Billed, Boundary, Cleared, Node, OwnNote, Queued, Re
 from .tools import ASKING, EDITING
 from .typing_queue import TypingQueue
 
+_MOST_OVERHEAD = 100_000
+"""A first request with more than this unexplained held history that the log lacks, and not only a prompt and tools."""
+
 
 def request_mark(window: int) -> str:
     """Stands for a text in ctxtop's record file, to tie the operator's request to the /compact that ends a window."""
@@ -82,15 +85,17 @@ class ClaudeTranslator(Translator):
                 self.whole = False
             silent = what is None or isinstance(what, UnknownRow)
             self.rows[node.uuid] = parent if silent and parent is not None else row
-        if what is not None and not (node.copy and self._kept(fold, row, node)):
+        if what is None or (node.copy and self._kept(fold, row, node)):
+            return
+        if type(what) is Reply:  # the two commonest come first, for speed
+            self._reply(fold, row, node, parent, what)
+        elif type(what) is Results:
+            self._results(fold, row, node, what)
+        else:
             self._take(fold, row, node, parent)
 
     def _take(self, fold: Fold, row: int, node: Node, parent: int | None) -> None:
         match what := node.what:
-            case Reply():
-                self._reply(fold, row, node, parent, what)
-            case Results():
-                self._results(fold, row, node, what)
             case Said():
                 self._said(fold, row, parent, what)
             case Attached():
@@ -166,25 +171,29 @@ class ClaudeTranslator(Translator):
             self.waiting_notes = {}
         if reply.usage.prompt:
             self._step(fold, row, reply)
-        self._place(fold, row, reply)
-        self.calls.update(reply.calls)
+        if self.early:
+            self._place(fold, row, reply)
+        else:
+            fold.append(row)
+        self.calls |= reply.calls
         if reply.thinking:
             self.thoughts.append(row)
         if node.copy:
             return
         tools = reply.calls.values()
-        if "TodoWrite" in tools:
-            fold.holds(row, "todos")
-        if "TaskUpdate" in tools:
-            fold.holds(row, "todo changes")
-        if not EDITING.isdisjoint(tools):
-            fold.edited(row)
+        if tools:
+            if "TodoWrite" in tools:
+                fold.holds(row, "todos")
+            if "TaskUpdate" in tools:
+                fold.holds(row, "todo changes")
+            if not EDITING.isdisjoint(tools):
+                fold.edited(row)
         if reply.model != "<synthetic>" or session.working:
             fold.turn(row, "finished" if reply.ends else "working" if ASKING.isdisjoint(tools) else "waiting")
 
     def _place(self, fold: Fold, row: int, reply: Reply) -> None:
         surface = fold.session.surface
-        early = self.early and [call for call in reply.calls if call in self.early and self.results[call] in surface]
+        early = [call for call in reply.calls if call in self.early and self.results[call] in surface]
         if not early:
             return fold.append(row)
         results = [self.results[call] for call in early]
@@ -219,7 +228,8 @@ class ClaudeTranslator(Translator):
         if node.copy and not any(tools):
             return fold.unsent(row)
         self._add(fold, row)
-        self.results.update(dict.fromkeys(fact.answers, row))
+        for call in fact.answers:
+            self.results[call] = row
         if not any(tools):
             self.early.update(dict.fromkeys(fact.answers, node.uuid))
         if fact.order_from is not None and (not fact.order_from or fact.order_from in tools):
@@ -332,6 +342,9 @@ class ClaudeTranslator(Translator):
         return True
 
     def _boundary(self, fold: Fold, row: int, uuid: str, boundary: Boundary) -> None:
+        guess = fold.session.limits_at(row)
+        if guess.inferred and guess.tools > _MOST_OVERHEAD and boundary.after:
+            fold.limits(row, tools=0)  # the host's own figure is the better, and the next request gives a new guess
         session, limits = fold.session, fold.session.limits_at(row)
         self._deliver(fold, row)
         named = {self.rows.get(preserved) for preserved in boundary.preserved}
