@@ -81,13 +81,14 @@ class ClaudeChannel(PipeChannel):
         try:
             super().check(needs)
         except Refused as refusal:
-            by_hand = layout.by_hand(needs != {"compact"}, self.opened.log.header) if needs & _RESETS else ""
-            raise Refused(f"{refusal} Or: {by_hand}" if by_hand else str(refusal)) from None
+            by_hand = layout.by_hand(not needs - {"replace"}, self.opened.log.header)
+            instead = by_hand if needs & _RESETS else "Tell the agent in a message."
+            raise Refused(f"{str(refusal).rstrip('.')}. Or: {instead}") from None
 
     def check_stopped(self, needs: Abilities) -> None:
         if unsupported := self.unsupported():
             raise Refused(unsupported.detail)
-        if needs != {"store"} or not self._is_installed():
+        if needs - {"store"} or not self._is_installed():
             super().check_stopped(needs)
 
     def carry_out_stopped(self, request: Request) -> None:

@@ -248,7 +248,7 @@ async function beforeRequest($, state, event, conversation) {
 }
 
 async function beforeStep($, isFirst, calls = []) {
-  const state = await current($)
+  const state = isFirst ? await current($) : session
   if (!isFirst) noteSent(state)
   else if (state.model !== await $.session.model()) await measure($, state)
   const conversation = async () => state.standing.length ? $.session.messages({ as: 'api' }) : []
