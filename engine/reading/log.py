@@ -203,7 +203,7 @@ class Log:
                     done, end = done + batch.end - end, batch.end
                     fingerprint.extend(self.volumes[number].source.path, end, fingerprint.seen)
                     if progress:
-                        progress(min(1.0, done / max(total, 1)))
+                        progress(min(1.0, (done + batch.ahead) / max(total, 1)))
                     if not more:
                         break
             fingerprint.seen = seen

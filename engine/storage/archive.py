@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ..model.errors import BadInput
 from .limits import check_expansion, check_frame
@@ -34,8 +34,9 @@ class ZipMember(NamedTuple):
     def lines(self, offset: int, stop: int) -> Iterator[Lines]:
         if offset == 0:
             size = self.path.stat().st_size
-            for start, data in whole_lines(self.sweep(0, size)):
-                yield Lines([0], start, [data], 0)
+            with self.path.open("rb") as stored:
+                for start, data in whole_lines(self._unpack(stored)):
+                    yield Lines([0], start, [data], 0, stored.tell())
             yield Lines([], 0, [], size)
 
     def offset(self, frame: int, start: int) -> int:
@@ -47,8 +48,12 @@ class ZipMember(NamedTuple):
         return read_within(self.path, identity, lambda: self.sweep(0, 0), start, size)
 
     def sweep(self, first: int, stop: int) -> Iterator[bytes]:
+        with self.path.open("rb") as stored:
+            yield from self._unpack(stored)
+
+    def _unpack(self, stored: BinaryIO) -> Iterator[bytes]:
         try:
-            with zipfile.ZipFile(self.path) as archive:
+            with zipfile.ZipFile(stored) as archive:
                 info = archive.getinfo(self.member)
                 # zipfile bounds the output of a read for these two methods only.
                 if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

@@ -65,6 +65,8 @@ class Batch(Struct):
     facts: list[Any] = []
     """One for each row."""
     problems: list[Problem] = []
+    ahead: int = 0
+    """As in `Lines`."""
 
 
 def _why(error: Exception) -> str:
@@ -221,6 +223,7 @@ def scan(source: Source, decode: Decode, offset: int, stop: int, aligned: bool) 
             batch.problems.append(Problem(f"bytes {found.start}–{found.end - 1}", found.reason, len(batch.rows)))
             continue
         decoding.add(batch, rows_in(found))
+        batch.ahead = found.ahead
         if len(batch.rows) >= _BATCH_ROWS:
             yield batch
             batch = Batch(batch.end, batch.end)

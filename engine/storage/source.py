@@ -18,6 +18,8 @@ class Lines(Struct, gc=False):
     start: int
     pieces: list[bytes]
     end: int
+    ahead: int = 0
+    """Within one huge frame, how many stored bytes past `end` have been read."""
 
 
 class Gap(NamedTuple):

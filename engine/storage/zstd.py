@@ -127,6 +127,12 @@ class _Span:
         return data
 
 
+def _stream(file: BinaryIO, first: int, stop: int) -> Iterator[bytes]:
+    span = _Span(file, first, stop)
+    reader = ZstdDecompressor().stream_reader(span, read_across_frames=True)  # pyright: ignore[reportArgumentType]
+    return iter(lambda: reader.read(PIECE), b"")
+
+
 class ZstdFile(NamedTuple):
     """The source of a log in zstd frames."""
 
@@ -178,8 +184,9 @@ class ZstdFile(NamedTuple):
 
     def _large_frame(self, frame: int, end: int) -> Iterator[Lines | Gap]:
         try:
-            for start, data in whole_lines(self.sweep(frame, end)):
-                yield Lines([frame], start, [data], frame)
+            with self.path.open("rb", buffering=0) as file:
+                for start, data in whole_lines(_stream(file, frame, end)):
+                    yield Lines([frame], start, [data], frame, file.tell() - frame)
         except ZstdError:
             yield Gap(frame, end, "damaged zstd frame, read as far as the damage")
         else:
@@ -226,6 +233,4 @@ class ZstdFile(NamedTuple):
 
     def sweep(self, first: int, stop: int) -> Iterator[bytes]:
         with self.path.open("rb", buffering=0) as file:
-            span = _Span(file, first, stop)
-            reader = ZstdDecompressor().stream_reader(span, read_across_frames=True)  # pyright: ignore[reportArgumentType]
-            yield from iter(lambda: reader.read(PIECE), b"")
+            yield from _stream(file, first, stop)

@@ -4,6 +4,7 @@ import re
 import threading
 import zipfile
 from contextlib import asynccontextmanager
+from random import Random
 
 import pytest
 from zstandard import ZstdCompressor
@@ -14,7 +15,7 @@ from ctxtop.engine.model.errors import BadInput
 from ctxtop.engine.reading import log as log_module
 from ctxtop.engine.reading import tail as tail_module
 from ctxtop.engine.reading.tail import Tail
-from ctxtop.engine.storage import workers
+from ctxtop.engine.storage import scan, workers
 from ctxtop.tui.app import Ctxtop
 from support.any_log import every_host
 from support.app import Driver
@@ -99,16 +100,34 @@ def test_no_figure_is_given_once_the_context_has_been_cut(home, make):
     assert Tail(made.write(home), READERS, 8000).last_request() is None
 
 
-@pytest.mark.parametrize("packing", ["one frame", "zip"])
-async def test_where_the_end_is_out_of_reach_there_is_only_progress(home, gate, packing):
-    made = long_session(DshLog)
-    made.user(" ".join(str(number**7) for number in range(3000)))
+every_packing = pytest.mark.parametrize("packing", ["one frame", "zip"])
+
+
+def packed(home, made, packing):
     plain, path = made.write(home, compressed=False), home / "packed"
     if packing == "zip":
         with zipfile.ZipFile(path, "w") as archive:
             archive.write(plain, "session.jsonl")
     else:
         path.write_bytes(ZstdCompressor().compress(plain.read_bytes()))
+    return path
+
+
+@every_packing
+def test_progress_moves_within_one_huge_frame(home, monkeypatch, packing):
+    monkeypatch.setattr(scan, "_BATCH_ROWS", 1)
+    made, random, told = DshLog(), Random(1), []
+    for _ in range(50):
+        made.user(random.randbytes(50_000).hex())
+    open_log(packed(home, made, packing), told.append)
+    assert told == sorted(told) and {int(fraction * 4) for fraction in told} == {0, 1, 2, 3, 4}
+
+
+@every_packing
+async def test_where_the_end_is_out_of_reach_there_is_only_progress(home, gate, packing):
+    made = long_session(DshLog)
+    made.user(" ".join(str(number**7) for number in range(3000)))
+    path = packed(home, made, packing)
     assert not tail_module.read_tail(path, READERS, 1).own_messages()
     async with starting(path) as app:
         await app.sees("Reading the log…")
