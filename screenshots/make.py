@@ -30,7 +30,7 @@ def newest_edit(path):
 
 def other_sessions(home):
     helper = DshLog("helper", "/srv/shop", origin="subagent", parentSession="demo-scripted-agent")
-    titles = ("Check the tax tables", "Speed up the importer", "Write the release notes", "Port the parser")
+    titles = ("Check the tax tables", "Upgrade the linter", "Write the release notes", "Port the parser")
     for made, title, used in zip((helper, CodexLog(), ClaudeLog(), PiLog()), titles, (21, 158, 64, 112), strict=True):
         made.user(f"{title} (scripted)")
         made.tool("", usage=6000)
@@ -66,9 +66,15 @@ async def main(home):
             await shoot(app, "breakdown", "shop/")
             await app.press("escape", "dollar_sign")
             await shoot(app, "cost", "with subagents")
-        async with running(None, (110, 12), agent.config_path) as app:
+        async with running(None, (110, 14), agent.config_path) as app:
             await shoot(
-                app, "sessions", "Port the parser", "Fix cart rounding", "Speed up", "release notes", "↳ failed"
+                app,
+                "sessions",
+                "Port the parser",
+                "Fix cart rounding",
+                "Upgrade the linter",
+                "release notes",
+                "↳ failed",
             )
 
 
