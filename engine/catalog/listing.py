@@ -29,6 +29,8 @@ from .sharing import shared_out
 
 _RECENT = 10
 _QUICK_BYTES = 16 * MIB
+_FEW_SETTINGS, _SETTINGS_SECONDS = 30, 60
+"""With more sets of a host's settings than this to look up, those of quiet sessions are looked up only this often."""
 
 
 @lru_cache(maxsize=1 << 15)
@@ -117,7 +119,7 @@ def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[str]:
         except OSError as error:
             note(error)
     try:
-        yield from map(os.fspath, reader.discover())
+        yield from reader.discover()
     except OSError as error:
         note(error)
 
@@ -232,6 +234,7 @@ class Catalog:
         }
         self._open: dict[bytes, OpenSession] = {}
         self._unsaved = self._swept = False
+        self._settings_due = 0.0
         self.warnings: list[str] = []
         """What the last survey could not look into."""
 
@@ -242,16 +245,21 @@ class Catalog:
         """As `find`, but a summary counts as measured only if nothing that it rests on has changed."""
         summaries, config = self.find(), self._config_file.current()
         settings: dict[object, str] = {}
+        due, same_config = time.monotonic() >= self._settings_due, config == self._config
 
         def holds(summary: SessionSummary) -> bool:
+            if not due and not summary.live:
+                return True
             key = (os.path.dirname(summary.location), summary.header.cwd, encode(summary.limits), summary.window)
             if key not in settings:
                 settings[key] = _settings(summary)
-            return config == self._config and settings[key] == summary.settings and self._turn_holds(summary)
+            return settings[key] == summary.settings and self._turn_holds(summary)
 
         for at, summary in enumerate(summaries):
-            if summary.measured and not summary.error and not holds(summary):
+            if summary.measured and not summary.error and not (same_config and holds(summary)):
                 summaries[at] = self._known[summary.location] = replace(summary, measured=False)
+        if due and len(settings) > _FEW_SETTINGS:
+            self._settings_due = time.monotonic() + _SETTINGS_SECONDS
         self._config = config
         return summaries
 
@@ -277,13 +285,13 @@ class Catalog:
 
     def find(self) -> list[SessionSummary]:
         """Every session, live ones first and then the newest, from headers and what is remembered."""
-        found, live = self._look(), set[bytes]()
+        found, live = self._look(), set[Path]()
         for reader in READERS:
-            live.update(map(os.fsencode, reader.live([g.path for g in found.values() if g.header.host == reader.name])))
-        self._open = {location: opened for location, opened in self._open.items() if location in live}
+            live |= reader.live([each.path for each in found.values() if each.header.host == reader.name])
+        self._open = {location: opened for location, opened in self._open.items() if _path(location) in live}
         for location, summary in found.items():
-            if summary.live != (location in live):
-                found[location] = replace(summary, live=location in live, measured=bool(summary.error))
+            if summary.live != (bool(live) and summary.path in live):
+                found[location] = replace(summary, live=not summary.live, measured=bool(summary.error))
         return sorted(found.values(), key=lambda summary: (not summary.live, -summary.seen[2]))
 
     def _header(self, location: bytes) -> SessionSummary | None:

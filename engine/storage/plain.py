@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from .source import PIECE, Lines, whole_lines
 
-_HEAD = 8192
+_FIRST_READS = (4096, 32_768)
 """Often only the header is wanted, and of a thousand logs."""
 
 
@@ -34,8 +34,8 @@ class PlainFile(NamedTuple):
     def lines(self, offset: int, stop: int) -> Iterator[Lines]:
         with self.path.open("rb", buffering=0) as file:
             file.seek(offset)
-            head = file.read(PIECE if offset else _HEAD)
-            for at, data in whole_lines(chain([head], iter(lambda: file.read(PIECE), b""))):
+            sizes = chain(() if offset else _FIRST_READS, repeat(PIECE))
+            for at, data in whole_lines(takewhile(bool, map(file.read, sizes))):
                 begin = offset + at
                 if begin >= stop or not (data.endswith(b"\n") or _finished(data)):
                     return

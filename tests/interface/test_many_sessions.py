@@ -1,7 +1,9 @@
 """`list` and `cost --all` over enough logs that helper processes read them."""
 
 import os
+import re
 import shutil
+import sys
 import time
 
 import pytest
@@ -11,6 +13,7 @@ from ctxtop.engine.catalog.listing import Catalog
 from ctxtop.engine.catalog.spending import costs_of
 from ctxtop.engine.control.config_file import ConfigFile
 from ctxtop.engine.storage import cache, workers
+from ctxtop.tui.commands import listing
 from support.common import ctxtop_json
 from support.other_logs import ClaudeLog
 
@@ -57,3 +60,17 @@ def test_a_script_gets_the_same_order_with_no_cache_as_with_one(home):
     first = ctxtop_json("list")
     assert [each["title"] for each in first] == [f"Task {number}" for number in (7, *range(7))]
     assert first == ctxtop_json("list")
+
+
+def test_a_terminal_does_not_wait_for_every_recent_log_and_says_what_that_cost(home, monkeypatch, capfd):
+    for number in range(4):
+        write(home, number, error="Overloaded" if number == 3 else None)
+    monkeypatch.setattr(listing, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(listing, "_SOON_READ", 0)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "160")
+    for order, told in (("0123", True), ("3012", False)):
+        listing.list_sessions([], standalone_mode=False)
+        out, err = capfd.readouterr()
+        assert re.findall(r"Task (\d)", out) == list(order)
+        assert ("1 session that may need you" in err) == told
