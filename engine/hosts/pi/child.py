@@ -132,7 +132,7 @@ class ExtensionPipe(Pipe):
     def find(self, beside: Path, session_id: str) -> Path | None:
         """A subagent's log lies below its parent's, and a fork may be in the folder of another project."""
         near = chain.from_iterable(folder.glob("*.jsonl") for folder in beside.parents[:3])
-        logs = chain(near, self.reader.discover())
+        logs = chain(near, map(Path, self.reader.discover()))
         return next((log for log in logs if session_id in (log.stem, log.stem.rpartition("_")[2])), None)
 
     def reported(self, event: Json, session: Session, incoming: Incoming) -> Reported:
