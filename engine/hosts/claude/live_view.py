@@ -28,7 +28,8 @@ class LiveView:
 
     def __init__(self, event: Json, opened: OpenSession) -> None:
         self._kind, self._opened = event["event"], opened
-        self._recent: list[str] = event["recent"]
+        self._may_be_rewound = "recent" in event  # in mid-turn they are not sent, to save time
+        self._recent: list[str] = event.get("recent", [])
         self._unlogged: list[str] = event["unlogged"]
 
     @property
@@ -56,7 +57,7 @@ class LiveView:
         """If the conversation was rewound and the log does not show it yet, the uuid of the row that it ends on."""
         log = self._opened.log
         session, rows = log.session, translator_of(log).rows
-        if self._kind == "tool" or not self._is_in_touch():
+        if not self._may_be_rewound or not self._is_in_touch():
             return None
         newest = max((rows[uuid] for uuid in self._recent if uuid in rows), default=-1)
         later = takewhile(lambda row: session.rank(row) > newest, reversed(session.surface))

@@ -131,8 +131,8 @@ async function measure($, state) {
 async function converse($, state, event, milliseconds) {
   if (problem) return
   const id = `${++asked}`
-  const recent = event.event === 'tool' ? [] : (await $.session.messages({ last: RECENT })).map(({ uuid }) => uuid)
-  if (recent.length && forks.delete(state.id)) state.copied = recent
+  const recent = event.event === 'tool' || event.isMidTurn ? undefined : (await $.session.messages({ last: RECENT })).map(({ uuid }) => uuid)
+  if (recent?.length && forks.delete(state.id)) state.copied = recent
   const { log, settings, unlogged } = state
   let message = { id, session: state.id, log, settings, recent, unlogged, copied: state.copied, ...event }
   if (event.event === 'step') state.unlogged = []
@@ -253,7 +253,7 @@ async function beforeStep($, isFirst, calls = []) {
   else if (state.model !== await $.session.model()) await measure($, state)
   const conversation = async () => state.standing.length ? $.session.messages({ as: 'api' }) : []
   const text = state.isGuided ? JSON.stringify(calls.map(call => call.tool_response)) : ''
-  await beforeRequest($, state, { event: 'step', incoming: { text } }, conversation)
+  await beforeRequest($, state, { event: 'step', isMidTurn: !isFirst, incoming: { text } }, conversation)
   if (state.copied) forget($, state) // Python may have opened the origin's log in its place
 }
 
