@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..model.action import Action
 from ..model.quoting import inline
+from ..model.text import normal
 from ..model.tokens import estimate
 from . import prose, shell, symbols
 from .facts import facts_in
@@ -110,7 +111,7 @@ def finding(text: str) -> str:
 
 
 def _excerpt(text: str, tokens: int) -> str:
-    return span(prose.normal(prose.ends(text, tokens)))
+    return span(normal(prose.ends(text, tokens)))
 
 
 def _edits(work: Work, action: Action, detail: int) -> Iterator[_Event]:

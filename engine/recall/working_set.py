@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ..model.quoting import inline
+from ..model.text import normal
 from ..model.tokens import estimate
 from . import prose, shell, symbols
 from .runs import Run
@@ -18,7 +19,7 @@ _IN_USE = 20
 
 def _failure(run: Run, tokens: int) -> str:
     """The first error with what follows it, the other errors, and the last messages that name a line of a file."""
-    output = prose.normal(run.output[-_OUTPUT_CHARS:])
+    output = normal(run.output[-_OUTPUT_CHARS:])
     start = output.find(run.error) if run.error else -1
     if start < 0:
         return f"{run.error} {prose.ends(output, tokens, 0.3)}"
@@ -40,13 +41,13 @@ def ending(run: Run, tokens: int = 0) -> str:
             return f"{how} {inline(line, 160)}" if line else how
         text = _failure(run, tokens)
         places = [place for place in shell.places_in(run.output) if place not in text][:4]
-        return f"{how} {span(prose.normal(text))}" + (f", also naming {span(', '.join(places))}" if places else "")
+        return f"{how} {span(normal(text))}" + (f", also naming {span(', '.join(places))}" if places else "")
     if run.commit:
         return f"made {inline(run.commit, 80)}"
     if run.verdict and not (tokens and run.shows):
         return f"ok, {inline(run.verdict, 70)}"
     worth = tokens and run.output and not run.is_check
-    return f"ok, {span(prose.normal(prose.ends(run.output, tokens)))}" if worth else "ok"
+    return f"ok, {span(normal(prose.ends(run.output, tokens)))}" if worth else "ok"
 
 
 def _names(names: list[str]) -> str:

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ...control.tools import definitions
+from ...control.tool_definitions import definitions
 from ...model.config import Config
 from ...model.message import Json
 from ...storage.private import write_private
