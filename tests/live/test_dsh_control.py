@@ -46,7 +46,8 @@ def test_handoff_and_compaction_when_idle(rig, profile):
     dsh.run("continue")
     first = rig.model.seen()[-3].text
     assert all(part in first for part in (TASK, "Mind the yen.", "修复 rounding", anchor["id"]))
-    assert "-35 单价" not in first and "Read the parts" not in first
+    assert "-35 单价" not in first
+    assert first.count("Read the parts") == 1 and "marked as done: `Read the parts`" in first
 
     anchor = ctxtop_json("compact", SESSION, "--yes")
     assert (anchor["label"], anchor["kind"], anchor["trigger"]) == ("T2", "summary", "operator")
