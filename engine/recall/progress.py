@@ -41,6 +41,8 @@ _ANALYSIS = 60
 """Tokens from which words in the middle of a turn are a finding or a plan, and not a remark on the next call."""
 _THOUGHT_STEPS = 12
 """Reasoning that is older than this many steps has been acted on."""
+_LONG_AGO = 10
+"""After this many steps, a remark that came in the middle of a task is no longer what the agent is working on."""
 
 
 class Progress(NamedTuple):
@@ -72,7 +74,13 @@ def _state(work: Work, orders: Orders) -> str:
     if session.turn.state == "interrupted" and session.turn.row > last.row:
         return f"Your work on {name} was interrupted, and no order has come since."
     if first is not last and first in orders.unanswered and not last.is_bare and last.form != "plan":
-        name += f"; it may add to or replace those from #{session.name(first.row)} on, which you had not answered"
+        earlier = f"those from #{session.name(first.row)} on"
+        if (since := sum(step.row > last.row for step in work.steps)) >= _LONG_AGO:
+            return (
+                f"The orders in hand are {earlier}; a later one may add to or replace an earlier. You have taken "
+                f"{since} steps or more since the last ({name}), which may well be done, but not yet replied."
+            )
+        name += f"; it may add to or replace {earlier}, which you had not answered"
     elif first is not last:
         name += f", which follows on from #{session.name(first.row)}"
     begun = work.steps and work.steps[0].row > last.row

@@ -153,3 +153,12 @@ def test_an_order_that_was_cut_off_by_another_is_not_called_the_one_in_hand(home
     made.user("I have made a new export by hand, so please count its rows.")
     text = checkpoint(made, home)
     assert "Not yet answered" not in text and "may add to or replace" in text
+
+
+def test_a_remark_from_many_steps_ago_is_not_called_the_order_in_hand(home):
+    made = under_way("Correct the totals in the last export.")
+    remark = made.user("We are on a branch already, so check which one is its parent.")
+    for number in range(12):
+        made.tool("ok", command=f"make part{number}")
+    text = checkpoint(made, home)
+    assert "The order in hand is" not in text and f"12 steps or more since the last (#{remark})" in text
