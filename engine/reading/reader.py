@@ -54,6 +54,10 @@ class Translator(Struct):
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
         raise NotImplementedError
 
+    def repeats(self, fact: Any) -> bool:
+        """Whether this row logs an earlier message again. A log's end, read by itself, leaves such rows out."""
+        return False
+
     def feed_all(self, fold: Fold, first_row: int, facts: Sequence[Any]) -> None:
         for row, fact in enumerate(facts, first_row):
             if isinstance(fact, Unreadable):

@@ -37,7 +37,7 @@ class Tail(Log):
             first = len(self._stated)
             self._stated += batch.rows.seq
             fold.extend(batch.rows)
-            translator.feed_all(fold, first, batch.facts)
+            translator.feed_all(fold, first, [None if translator.repeats(fact) else fact for fact in batch.facts])
 
     def stated_name(self, row: int) -> str | None:
         """None where a seq is the row's place in the file."""

@@ -66,6 +66,9 @@ class ClaudeTranslator(Translator):
     whole: bool = True
     """The log holds the start of this window."""
 
+    def repeats(self, fact: Any) -> bool:
+        return isinstance(fact, Node) and bool(fact.copy)
+
     def feed(self, fold: Fold, row: int, fact: Any) -> None:
         if isinstance(fact, str):  # the whole of a text that was spilled to a file
             if fold.session.fate[row - 1] != Fate.LOG_ONLY:
