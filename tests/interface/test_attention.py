@@ -181,3 +181,11 @@ def test_the_list_fits_80_columns(home):
     assert max(map(cell_len, (heading, failed, why, other))) <= 80 and "余额不足" in why
     assert "session-123456 " in failed and failed.endswith("/shop") and other.endswith("/shop")
     assert {cell_len(line.partition("  /")[0]) + 2 for line in (failed, other)} == {heading.index("FOLDER")}
+
+
+def test_a_codex_turn_ended_when_its_row_says_and_not_when_the_file_was_copied(home):
+    (made := begun(CodexLog)).reply()
+    path = made.write(home)
+    path.write_text(path.read_text().replace('"t"', '"2026-04-13T10:17:00Z"'))
+    turn = ctxtop_json("status", path)["turn"]
+    assert (turn["state"], turn["since"]) == ("finished", 1776075420)

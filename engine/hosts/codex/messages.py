@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from ...model.message import (
     Block,
     Json,
@@ -75,7 +77,7 @@ def blocks_of(item: Json) -> list[Block]:
     return all_text(item.get("tools", item))
 
 
-def _item_message(item: Json, time: float | None) -> Message:
+def _item_message(item: Json) -> Message:
     kind, blocks = as_text(item.get("type")), blocks_of(item)
     first = blocks[0] if blocks else text_block("")
     if kind.endswith("_output") and item.get("call_id"):
@@ -84,15 +86,14 @@ def _item_message(item: Json, time: float | None) -> Message:
             kind,
             [as_text(item["call_id"])],
             tools.failed(first.text),
-            time=time,
             running=tools.running(first.text),
         )
     if kind in _RUN_BY_PROVIDER:
-        return Message(blocks, kind, [first.call_id], item.get("status") == "failed", time=time)
+        return Message(blocks, kind, [first.call_id], item.get("status") == "failed")
     steps = as_objects(first.arguments.get("plan")) if first.tool == "update_plan" else []
     todos = [Todo(as_text(step.get("step")), as_text(step.get("status"))) for step in steps]
     plan = item.get("role") == "assistant" and voice.proposed_plan("".join(block.text for block in blocks))
-    return Message(blocks, kind, values={"plan": [plan]} if plan else {}, todos=todos, time=time)
+    return Message(blocks, kind, values={"plan": [plan]} if plan else {}, todos=todos)
 
 
 def error_of(payload: Json) -> str:
@@ -100,20 +101,24 @@ def error_of(payload: Json) -> str:
     return as_text((payload if payload.get("type") == "error" else as_object(payload.get("error"))).get("message"))
 
 
-def message(row: Json, part: int) -> Message:
+def _untimed(row: Json, part: int) -> Message:
     kind, payload = as_text(row.get("type")), as_object(row.get("payload"))
-    event, time = as_text(payload.get("type")), time_of(row.get("timestamp")) / 1000 or None
+    event = as_text(payload.get("type"))
     if kind == "response_item":
-        return _item_message(payload, time)
+        return _item_message(payload)
     if name := unknown_name(kind, event):
-        return Message(all_text(row.get("payload", row)), name, time=time)
+        return Message(all_text(row.get("payload", row)), name)
     if kind == "compacted":
         if part:
-            return _item_message(as_objects(payload["replacement_history"])[part - 1], time)
+            return _item_message(as_objects(payload["replacement_history"])[part - 1])
         if payload.get("replacement_history") is None:
-            return Message([text_block(as_text(payload.get("message")))], kind, time=time)
+            return Message([text_block(as_text(payload.get("message")))], kind)
         return bookkeeping({key: value for key, value in payload.items() if "history" not in key}, kind)
     if event in ("task_complete", "error") and (error := error_of(payload)):
-        return Message([text_block(error)], event, failed=True, time=time)
+        return Message([text_block(error)], event, failed=True)
     values = {"title": [as_text(payload.get("thread_name"))]} if event == "thread_name_updated" else None
     return bookkeeping(payload or row, event or kind, values)
+
+
+def message(row: Json, part: int) -> Message:
+    return replace(_untimed(row, part), time=time_of(row.get("timestamp")) / 1000 or None)
