@@ -84,6 +84,8 @@ class Reader(ABC):
     """Where the log has no window size, the first of these that holds the session's peak is assumed."""
     not_live = "quiet"
     """The word for a session that is not live: "stopped" only where a lock proves it."""
+    shows_presence = False
+    """Whether `live` always has more to go by than the time of the last write."""
     text_elsewhere = b""
     """Marks a row whose text lies in another file."""
     records_beside = False
@@ -146,11 +148,6 @@ class Reader(ABC):
     def live(self, paths: Sequence[Path]) -> set[Path]:
         """The logs that a running agent has open. Without a lock to look at, a recent write has to do."""
         return set(filter(recently_written, paths))
-
-    @property
-    def shows_presence(self) -> bool:
-        """Whether `live` has more to go by than the time of the last write."""
-        return type(self).live is not Reader.live
 
     def first_window(self, header: Header) -> str:
         return header.id

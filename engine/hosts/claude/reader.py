@@ -26,6 +26,7 @@ class ClaudeReader(Reader):
 
     name = "claude-code"
     title = "Claude Code"
+    shows_presence = True
     text_elsewhere = layout.SPILL_MARK.encode()
     records_beside = True
 

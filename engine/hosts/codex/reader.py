@@ -77,6 +77,7 @@ class CodexReader(Reader):
 
     name = "codex"
     title = "Codex"
+    shows_presence = True
     records_beside = True
 
     def roots(self) -> list[Path]:

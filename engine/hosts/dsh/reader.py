@@ -23,6 +23,7 @@ class DshReader(Reader):
 
     name = "dsh"
     title = "DSH"
+    shows_presence = True
     not_live = "stopped"
 
     def roots(self) -> list[Path]:
