@@ -8,6 +8,7 @@ import threading
 import tracemalloc
 
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from ctxtop.engine.catalog.listing import Catalog
 from ctxtop.engine.catalog.registry import open_log
@@ -172,6 +173,7 @@ async def test_opening_sessions_in_turn_keeps_memory_flat(home):
             return tracemalloc.get_traced_memory()[0]
 
         await kept_after(3)
+        get_snapshot()  # loaded once, and far too slowly while allocations are traced
         tracemalloc.start()
         try:
             first = await kept_after(2)
