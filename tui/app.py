@@ -171,6 +171,8 @@ class Ctxtop(App[str]):
         for screen in self.screen_stack:
             if isinstance(screen, SessionList) and screen.is_current:
                 screen.show(summaries, warnings)
+            elif isinstance(screen, SessionScreen) and screen.is_mounted:
+                screen.show_others(event.survey)
         for text in news:
             self._tell(Notice(text, "warning"))
         if self._may_auto_open:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..engine.catalog.listing import SessionSummary
+from ..engine.catalog.summary import SessionSummary
 from ..engine.model.text import one_line, plural
 from ..widgets.styled import Spans, activity_badge
 from .feed.update import Update

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..engine.catalog.listing import Catalog, SessionSummary, by_urgency
+from ..engine.catalog.listing import Catalog
+from ..engine.catalog.summary import SessionSummary, by_urgency
 from ..engine.catalog.watching import Watcher
 from ..engine.control.config_file import ConfigFile
 from ..engine.control.news import News
@@ -94,10 +95,10 @@ class SessionMonitor:
     def _look(self, catalog: Catalog) -> None:
         # However many sessions there are, surveying takes a bounded share of the time. One slow survey is no guide.
         due = self._surveyed + max(2, min(self._costs) * (500 if self._watched else 125))
-        if self._wake.is_set():
-            self._reported = None
-        if self._wake.is_set() or time.monotonic() > due:
+        if woken := self._wake.is_set():
             self._wake.clear()
+            self._reported = None
+        if woken or time.monotonic() > due:
             began = time.thread_time()
             self._summaries, self._surveyed = catalog.survey(), time.monotonic()
             self._costs = self._costs[1], time.thread_time() - began

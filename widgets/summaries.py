@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from ..engine.catalog.listing import SessionSummary
+from ..engine.catalog.summary import SessionSummary
 from ..engine.model.text import age, one_line, short
 from .cells import fit, fit_path
 from .rows import Rows

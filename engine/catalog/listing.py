@@ -1,14 +1,12 @@
-"""Finding sessions, and a summary of each."""
+"""The catalog: a summary of every session, remembered and kept up to date."""
 
 import os
 import time
 from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from contextlib import closing
-from functools import lru_cache
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
@@ -16,164 +14,22 @@ from ..control.config_file import ConfigFile
 from ..control.open_session import OpenSession
 from ..model.anchors import Limits
 from ..model.errors import BadInput
-from ..model.session import Header, TurnState
+from ..model.session import Header
 from ..reading.actions import title_of
 from ..reading.identify import identify, open_source
-from ..reading.reader import Reader
-from ..recall.attention import FRESH_SECONDS, Attention, Standing, standing_of, turn_of
+from ..recall.attention import standing_of, turn_of
 from ..storage import cache, record_file
-from ..storage.fingerprint import Signature, signature
+from ..storage.fingerprint import signature
 from ..storage.limits import MIB
+from .discovery import discover, searched_folders
 from .registry import HOSTS, READERS, channel_of, open_log, open_session
 from .sharing import shared_out
+from .summary import SessionSummary, path_at
 
 _RECENT = 10
 _QUICK_BYTES = 16 * MIB
 _FEW_SETTINGS, _SETTINGS_SECONDS = 30, 60
 """With more sets of a host's settings than this to look up, those of quiet sessions are looked up only this often."""
-
-
-@lru_cache(maxsize=1 << 15)
-def _path(location: bytes) -> Path:
-    """Making a Path takes longer than looking at its file."""
-    return Path(os.fsdecode(location))
-
-
-class SessionSummary(Struct, frozen=True):
-    """One line of the session list."""
-
-    location: bytes
-    seen: Signature
-    header: Header
-    live: bool = False
-    measured: bool = False
-    """False until the log itself has been read."""
-    title: str = ""
-    turn: TurnState = "finished"
-    standing: Standing | None = None
-    used: int | None = None
-    window: int | None = None
-    assumed: bool = False
-    budget_percent: int | None = None
-    number: int | None = None
-    error: str = ""
-    depth: int = 0
-    unknown: dict[str, int] = {}
-    """A type of row that its reader does not know -> how many there are."""
-    limits: Limits = Limits()
-    settings: str = ""
-    """What the host's own settings said of those limits when it was measured."""
-
-    @property
-    def path(self) -> Path:
-        return _path(self.location)
-
-    @property
-    def modified(self) -> float:
-        return self.seen[2] / 1e9
-
-    @property
-    def working(self) -> bool:
-        return self.live and self.turn in ("working", "waiting")
-
-    @property
-    def attention(self) -> Attention | None:
-        return self.standing.attention(self.modified) if self.standing and not self.error else None
-
-    @property
-    def standing_is_news(self) -> bool:
-        """The session runs, or needs the operator."""
-        return bool(self.standing and self.standing.row >= 0 and not self.error and (self.live or self.attention))
-
-    @property
-    def may_need_attention(self) -> bool:
-        """Known before it is measured."""
-        return self.live or time.time() - self.modified < FRESH_SECONDS
-
-    @property
-    def activity(self) -> str:
-        if self.error:
-            return "unreadable"
-        return ("working" if self.working else "idle") if self.live else HOSTS[self.header.host].reader.not_live
-
-    @property
-    def percent(self) -> int | None:
-        return round(100 * self.used / self.window) if self.used is not None and self.window else None
-
-
-def searched_folders() -> list[Path]:
-    return list(dict.fromkeys(root for reader in READERS for root in reader.roots()))
-
-
-def _discover(reader: Reader, failures: dict[str, str]) -> Iterator[str]:
-    def note(error: OSError) -> None:
-        failures.setdefault(os.fsdecode(error.filename or reader.title), error.strerror or str(error))
-
-    for root in reader.roots():
-        try:
-            with os.scandir(root) as entries:  # a glob would pass over these in silence
-                closed = (entry for entry in entries if entry.is_dir() and not os.access(entry, os.R_OK | os.X_OK))
-                failures.update((entry.path, "Permission denied") for entry in closed)
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            note(error)
-    try:
-        yield from reader.discover()
-    except OSError as error:
-        note(error)
-
-
-def discover(warnings: list[str] | None = None) -> list[str]:
-    """Every log that can be found. A folder that cannot be read adds a warning."""
-    failures: dict[str, str] = {}
-    paths = list(dict.fromkeys(path for reader in READERS for path in _discover(reader, failures)))
-    if warnings is not None:
-        warnings += (f"cannot look for sessions in {place}: {why}" for place, why in failures.items())
-    return paths
-
-
-def _parent_of(summary: SessionSummary) -> tuple[str, str] | None:
-    header = summary.header
-    return (header.host, header.parent) if header.parent and (header.subagent or header.fork) else None
-
-
-def _urgency(summary: SessionSummary) -> tuple[int, float]:
-    if summary.standing and summary.attention:
-        return (0 if summary.live else 1), summary.standing.since
-    return (2 if summary.live else 3), -summary.modified
-
-
-def by_urgency(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
-    """Those that need the operator, longest waiting first; then the live; then the newest. A child lifts its parent."""
-    summaries = sorted(summaries, key=_urgency)
-    by_id = {(summary.header.host, summary.header.id): summary for summary in reversed(summaries)}
-    placed: dict[bytes, SessionSummary] = {}
-    for summary in summaries:
-        while summary and summary.location not in placed:
-            placed[summary.location] = summary
-            summary = (parent := _parent_of(summary)) and by_id.get(parent)
-    return list(placed.values())
-
-
-def nest(summaries: Iterable[SessionSummary]) -> list[SessionSummary]:
-    """Keep the order, but with each subagent and fork under its parent."""
-    summaries = list(summaries)
-    known = {(summary.header.host, summary.header.id) for summary in summaries}
-    children: dict[tuple[str, str] | None, list[SessionSummary]] = {}
-    for summary in summaries:
-        parent = _parent_of(summary)
-        children.setdefault(parent if parent in known else None, []).append(summary)
-    nested: list[SessionSummary] = []
-    while children:  # more than once only if parents form a circle
-        stack = [(0, summary) for summary in reversed(children.pop(None if None in children else next(iter(children))))]
-        while stack:
-            depth, summary = stack.pop()
-            nested.append(replace(summary, depth=depth))
-            stack += [
-                (depth + 1, child) for child in reversed(children.pop((summary.header.host, summary.header.id), []))
-            ]
-    return nested
 
 
 def _settings(summary: SessionSummary) -> str:
@@ -288,7 +144,7 @@ class Catalog:
         found, live = self._look(), set[Path]()
         for reader in READERS:
             live |= reader.live([each.path for each in found.values() if each.header.host == reader.name])
-        self._open = {location: opened for location, opened in self._open.items() if _path(location) in live}
+        self._open = {location: opened for location, opened in self._open.items() if path_at(location) in live}
         for location, summary in found.items():
             if summary.live != (bool(live) and summary.path in live):
                 found[location] = replace(summary, live=not summary.live, measured=bool(summary.error))
@@ -301,7 +157,7 @@ class Catalog:
             return None
         if known and known.seen == seen and not known.error:
             return known
-        path = _path(location)
+        path = path_at(location)
         try:
             header = identify(open_source(path), READERS)[1]
         except FileNotFoundError:

@@ -10,8 +10,10 @@ from ..control.config_file import ConfigFile
 from ..model.errors import BadInput, NotFound
 from ..model.session import Header
 from ..reading.identify import identify, open_source, split_archive
-from .listing import Catalog, SessionSummary, discover
+from .discovery import discover
+from .listing import Catalog
 from .registry import READERS
+from .summary import SessionSummary
 
 
 def _working_folders() -> list[Path]:

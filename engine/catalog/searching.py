@@ -16,8 +16,8 @@ from ..recall.search import CHUNK, hits
 from ..recall.search_chunk import search_chunk
 from ..recall.text_index import TextIndex
 from ..storage import workers
-from .listing import SessionSummary
 from .registry import HOSTS, open_log
+from .summary import SessionSummary
 
 Describe = Callable[[Log, Hit], bytes]
 """Words a hit for the output, or gives nothing to leave it out. It runs in helper processes."""

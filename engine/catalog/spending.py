@@ -17,9 +17,10 @@ from ..model.session import Header
 from ..reading.actions import title_of
 from ..storage import cache
 from ..storage.fingerprint import Signature
-from .listing import SessionSummary, searched_folders
+from .discovery import searched_folders
 from .registry import open_log
 from .sharing import shared_out
+from .summary import SessionSummary
 
 
 class SessionCost(Struct, frozen=True):

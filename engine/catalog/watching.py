@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..control.news import Announcer, News
 from ..model.errors import BadInput
-from .listing import Catalog, SessionSummary
+from .listing import Catalog
+from .summary import SessionSummary
 
 LOOK_SECONDS = 0.5
 _SURVEY_SECONDS = 2

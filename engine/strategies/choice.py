@@ -40,5 +40,5 @@ def choose(config: Config, own: StrategyName | None = None, abilities: Abilities
 
 
 def guides(config: Config, own: StrategyName | None, abilities: Abilities) -> bool:
-    """Whether the model has notices and note tools. They also serve it where the host's own summary ends each window."""
+    """Whether the model has notices and note tools. They serve it even where the host ends each window itself."""
     return choose(config, own).automatic and {"add", "store"} <= abilities

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxtop.engine.catalog.listing import discover
+from ctxtop.engine.catalog.discovery import discover
 from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.hosts.pi.tools import intent
 from ctxtop.engine.model.action import FileChange

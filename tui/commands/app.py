@@ -22,7 +22,8 @@ def _prepare_terminal() -> None:
 @click.pass_context
 def open_app(context: click.Context, session: str | None, window: int | None) -> None:
     """Open the app; `ctxtop [SESSION]` does the same."""
-    from ...engine.catalog.listing import Catalog, searched_folders
+    from ...engine.catalog.discovery import searched_folders
+    from ...engine.catalog.listing import Catalog
     from ...engine.catalog.naming import resolve
     from ...engine.catalog.registry import READERS
     from ...engine.control.config_file import ConfigFile

@@ -12,7 +12,8 @@ from ...engine.model.errors import BadInput
 from ...engine.model.text import inert, to_json, utf8
 
 if TYPE_CHECKING:
-    from ...engine.catalog.listing import Catalog, SessionSummary
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.summary import SessionSummary
     from ...engine.control.config_file import ConfigFile
     from ...engine.control.open_session import OpenSession
     from ...engine.recall.attention import Standing

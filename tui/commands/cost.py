@@ -128,7 +128,8 @@ def _one(name: str | None, by_step: bool, as_json: bool) -> None:
 
 
 def _every(as_json: bool) -> None:
-    from ...engine.catalog.listing import Catalog, searched_folders
+    from ...engine.catalog.discovery import searched_folders
+    from ...engine.catalog.listing import Catalog
     from ...engine.catalog.spending import costs_of, grand_total, of_absent_parents
     from ...engine.meter.cost import together
     from ..bill_text import cells, sources

@@ -19,7 +19,8 @@ from .common import json_option, load_config, say, standing_json, survey, tell, 
 from .progress import ProgressLine
 
 if TYPE_CHECKING:
-    from ...engine.catalog.listing import Catalog, SessionSummary
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.summary import SessionSummary
     from ...engine.model.message import Json
 
 _WIDE = 110
@@ -147,7 +148,9 @@ def _with_recent_read(
 @window_option
 def list_sessions(live: bool, as_json: bool, window: int | None) -> None:
     """List the sessions of every host: those that need you, then the live, then the newest."""
-    from ...engine.catalog.listing import Catalog, by_urgency, nest, searched_folders
+    from ...engine.catalog.discovery import searched_folders
+    from ...engine.catalog.listing import Catalog
+    from ...engine.catalog.summary import by_urgency, nest
 
     catalog = Catalog(load_config(), window)
     everything = survey(catalog)

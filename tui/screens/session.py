@@ -13,7 +13,7 @@ from textual.containers import Horizontal
 from textual.events import ScreenResume, ScreenSuspend
 from textual.message import Message
 
-from ...engine.catalog.listing import SessionSummary
+from ...engine.catalog.summary import SessionSummary
 from ...engine.control.config_file import ConfigFile
 from ...engine.model.action import Action
 from ...engine.model.errors import BadInput
@@ -101,12 +101,10 @@ class SessionScreen(BaseScreen[None]):
         self.navigator.scrolled()
         self._hold_paint()
         self.feed.start()
-        self.host_app.message_signal.subscribe(self, self._overheard, immediate=True)
         self.set_interval(_AGEING_SECONDS, self._show_banner)
 
     def on_unmount(self) -> None:
         self._paint_held.close()
-        self.host_app.message_signal.unsubscribe(self)
         self.feed.stop()
 
     def _hold_paint(self) -> None:
@@ -178,11 +176,9 @@ class SessionScreen(BaseScreen[None]):
         self.feed.look_again()
         self._show_banner()
 
-    def _overheard(self, message: Message) -> None:
-        """The monitor reports to the app."""
-        if isinstance(survey := getattr(message, "survey", None), Survey):
-            self._needy = survey.needing_operator(besides=self.path)
-            self._show_banner()
+    def show_others(self, survey: Survey) -> None:
+        self._needy = survey.needing_operator(besides=self.path)
+        self._show_banner()
 
     # From the panes
 

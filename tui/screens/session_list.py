@@ -11,7 +11,8 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import Static
 
-from ...engine.catalog.listing import SessionSummary, by_urgency, nest, searched_folders
+from ...engine.catalog.discovery import searched_folders
+from ...engine.catalog.summary import SessionSummary, by_urgency, nest
 from ...engine.model.text import plural
 from ...widgets.lines import Banner, KeyBar, Lines
 from ...widgets.rows import Rows
