@@ -15,6 +15,7 @@ from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.control.channel import Channel, ChannelState
 from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent
 from ctxtop.engine.reading.log import Log
+from ctxtop.tui.screens.session import SessionScreen
 from support.app import running
 from support.common import CTXTOP
 from support.dsh_log import story
@@ -158,6 +159,10 @@ async def test_nothing_watches_a_log_after_the_app_has_ended(home):
     assert not {"feed", "watch", "monitor"} & {thread.name for thread in set(threading.enumerate()) - before}
 
 
+def is_a_session(thing):
+    return isinstance(thing, Log | SessionScreen)
+
+
 async def test_opening_sessions_in_turn_keeps_memory_flat(home):
     story().write(home)
     async with running(size=(80, 24)) as app:
@@ -169,7 +174,7 @@ async def test_opening_sessions_in_turn_keeps_memory_flat(home):
                 await app.sees("following")
                 app.burst("s")
             await app.sees("1 session")
-            await app.until(lambda: gc.collect() >= 0 and not any(isinstance(each, Log) for each in gc.get_objects()))
+            await app.until(lambda: gc.collect() >= 0 and not any(map(is_a_session, gc.get_objects())))
             return tracemalloc.get_traced_memory()[0]
 
         await kept_after(3)
