@@ -7,6 +7,7 @@ import time
 import pytest
 
 from ctxtop.engine.catalog.registry import open_log
+from ctxtop.engine.hosts.claude.child import ClaudePipe
 from ctxtop.engine.hosts.codex.reader import CodexReader
 from ctxtop.engine.model.record import VERSION, Record, StoredMemo
 from ctxtop.engine.reading import log as log_module
@@ -142,3 +143,11 @@ def test_records_go_a_month_after_their_log_unless_a_fork_needs_them(home, made)
     ctxtop("list", status=None)
     assert file.exists()
     assert not a_month_later()
+
+
+def test_a_fork_has_its_pins_although_its_log_is_written_after_its_first_step(home, made):
+    pin(origin := made.write(home), "one")
+    turn(fork := ClaudeLog("99999999-2222-4333-8444-555555555555"))
+    step = {"event": "step", "log": str(home / fork.place), "copied": [ClaudeLog.uuid(0)]}
+    assert [ClaudePipe().log_of(step) for _ in range(2)] == [origin] * 2
+    assert pins(open_log(fork.write(home))) == ["one"]

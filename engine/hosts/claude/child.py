@@ -42,7 +42,8 @@ class ClaudePipe(Pipe):
         path, deadline = Path(event["log"]), time.monotonic() + LAG_SECONDS / 2
         copied = event.get("copied")
         if copied and event["event"] == "step" and not _has_messages(path):
-            return forks.origin_of(path, copied) or path
+            forks.inherit(path, origin := forks.origin_of(path, copied))
+            return origin or path
         is_needed = event["event"] == "tool" or (copied and event["event"] == "now")
         while is_needed and not _has_messages(path) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
@@ -50,10 +51,12 @@ class ClaudePipe(Pipe):
 
     @contextmanager
     def viewing(self, event: Json, opened: OpenSession) -> Generator[None]:
-        if event.get("copied") and (log := opened.refresh(relocate=False)).path == Path(event["log"]):
-            record = None if log.session.memory.history else forks.inheritance(log, event["copied"])
-            if record:
-                log.records.store(log.session, record)
+        log = opened.log
+        if event.get("copied") and log.path == Path(event["log"]) and not log.records.path.exists():
+            parent = log.header.parent
+            origin = self.find(log.path, parent) if parent else forks.origin_of(log.path, event["copied"])
+            forks.inherit(log.path, origin, parent=parent)
+            opened.refresh(relocate=False)
         (view := LiveView(event, opened)).catch_up()
         with foreseen(opened, rows) if (rows := view.rows_ahead(event)) else nullcontext():
             yield

@@ -1,5 +1,6 @@
 """What a fork takes over. Claude Code copies a conversation to a new log, which has no records of ours yet."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ...model.record import VERSION, Record
 from ...reading.log import Log
 from ...recall import memory
 from ...storage import record_file
+from ...storage.record_file import FORMAT, Entry, Owner
 from .reader import ClaudeReader
 
 
@@ -27,15 +29,16 @@ def origin_of(fork: Path, copied: list[str]) -> Path | None:
     return max(related, key=lambda path: sum(_mentions(path, mark) for mark in marks), default=None)
 
 
-def inheritance(fork: Log, copied: list[str]) -> Record | None:
-    """All that its origin holds now."""
-    try:
-        path = fork.path.with_stem(fork.header.parent) if fork.header.parent else origin_of(fork.path, copied)
-        if path is None:
-            return None
-        origin = Log.open(path, [fork.reader])
-    except (OSError, ValueError, CtxtopError):
-        return None
+def inherit(fork: Path, origin_path: Path | None, *, parent: str = "") -> None:
+    """Give a fork all that its origin holds now, once. Its log need not have been written yet."""
+    records = record_file.path_for(ClaudeReader.name, fork)
+    with suppress(OSError, ValueError, CtxtopError):
+        if origin_path and not records.exists() and (record := _held_by(Log.open(origin_path, [ClaudeReader()]))):
+            owner = Owner(FORMAT, str(fork.absolute()), fork.stem, parent)
+            record_file.append(records, owner, [Entry(FORMAT, -1, int(time.time() * 1000), record)])
+
+
+def _held_by(origin: Log) -> Record | None:
     held = origin.session.memory
     # The copy has other seqs, so a pinned message keeps only its quotation.
     memos = [
