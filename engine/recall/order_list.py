@@ -18,6 +18,8 @@ _LINE = 8
 """Tokens that the label of a line takes."""
 _PROPOSAL = 360
 """Tokens of the proposal that the order in hand accepts, which is then the task."""
+_SPENT_SKILL = 400
+"""Tokens above which a skill that has been carried out is cut, although the task that it began is still in hand."""
 _DECISIONS, _DECIDING = 600, 100
 """Tokens of earlier decisions, and the latest orders among which they are looked for."""
 _MOST_RULES, _MOST_REPLIES, _MOST_CAUSES, _MOST_MISSES = 8, 4, 2, 10
@@ -87,7 +89,7 @@ class OrderList:
         room = max(room, 4 * _SHORT)
         for order in reversed(task[1:-1]):
             text = self._whole(order)
-            spent = order.form == "skill" and order not in self.orders.unanswered and order.tokens > _SHORT
+            spent = order.form == "skill" and order not in self.orders.unanswered and order.tokens > _SPENT_SKILL
             text = text if estimate(text) <= room and not spent else self._brief(order)
             if (room := room - estimate(text) - _LINE) < -4 * _SHORT:
                 break
