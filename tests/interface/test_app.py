@@ -180,6 +180,7 @@ async def test_a_huge_line_can_be_read_to_its_end(home):
         await app.sees("END")
 
 
+@pytest.mark.soak
 async def test_a_long_log_has_the_same_widgets_and_the_ui_thread_reads_nothing(home, monkeypatch):
     readers, raw = set(), Log.raw
     monkeypatch.setattr(Log, "raw", lambda *given: (readers.add(threading.current_thread()), raw(*given))[1])

@@ -115,6 +115,7 @@ def test_loops_are_told_from_honest_repeats(name, home):
     assert not any(seen[:3]) and seen[-3:] == [is_loop] * 3 and any(seen) == is_loop
 
 
+@pytest.mark.soak
 @needs_recordings
 def test_real_sessions_raise_few_alarms_at_any_step():
     paths, alarmed = sorted((SHARED / "corpus").glob("*/*.zst")), 0

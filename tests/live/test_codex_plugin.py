@@ -15,6 +15,8 @@ from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.model import Gate, outside_quotations
 
+pytestmark = pytest.mark.soak
+
 TASK, PIN = "Fix the cart rounding.", "PIN-77 never run the migrations."
 
 

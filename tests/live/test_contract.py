@@ -19,6 +19,8 @@ from support.dsh_contract import DshContract
 from support.model import Gate, outside_quotations
 from support.pi import OmpRig, PiRig
 
+pytestmark = pytest.mark.soak
+
 RIGS = [
     ClaudeContract,
     CodexContract,

@@ -15,6 +15,8 @@ from support.common import CTXTOP, ctxtop, ctxtop_json, follow, json_lines, unti
 from support.dsh import SESSION, TASK, cat
 from support.model import OVERFLOW, Gate, Reply, call
 
+pytestmark = pytest.mark.soak
+
 
 def started(rig, profile="sdk", reads=3):
     rig.install()

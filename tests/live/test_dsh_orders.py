@@ -13,6 +13,8 @@ from support.common import configure, ctxtop, ctxtop_json, json_lines, until
 from support.dsh import SESSION, TASK, cat
 from support.model import Gate, Reply, call, outside_quotations
 
+pytestmark = pytest.mark.soak
+
 
 def hit(text, role):
     return next(hit for hit in json_lines(ctxtop("search", text, SESSION, "--json").out) if hit["role"] == role)

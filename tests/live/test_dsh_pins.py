@@ -12,6 +12,8 @@ from support.dsh import SESSION, TASK, cat
 from support.dsh_log import DshLog
 from support.model import Reply, call
 
+pytestmark = pytest.mark.soak
+
 PIN = "PIN-77 never run the migrations."
 
 

@@ -13,6 +13,8 @@ from support.common import configure, ctxtop, ctxtop_json, follow, until
 from support.dsh import SESSION, TASK, cat
 from support.model import OVERFLOW, Gate, Reply, call, flatten
 
+pytestmark = pytest.mark.soak
+
 WINDOW_NUMBER = re.compile(r"This is context window (\d+)\.")
 
 

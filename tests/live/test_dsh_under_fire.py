@@ -10,12 +10,16 @@ from functools import partial
 from itertools import count
 from random import Random
 
+import pytest
+
 from ctxtop.engine.catalog.registry import operator_of
 from ctxtop.engine.model.errors import Refused
 from ctxtop.engine.model.table import Kind
 from support.common import CTXTOP, ctxtop, follow, texts, until
 from support.dsh import SESSION, TASK, cat
 from support.model import Reply
+
+pytestmark = pytest.mark.soak
 
 STRATEGIES = ["handoff"] * 5 + ["notebook", "index", "summary"]
 

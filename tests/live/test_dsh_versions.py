@@ -9,6 +9,8 @@ from support.common import configure, ctxtop, ctxtop_json, until
 from support.dsh import SESSION, TASK, cat
 from support.model import OVERFLOW, Reply, call
 
+pytestmark = pytest.mark.soak
+
 UNDER_NODE = os.environ.get("DSH_UNDER_NODE")
 
 

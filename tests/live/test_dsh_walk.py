@@ -3,10 +3,14 @@
 import os
 from itertools import count
 
+import pytest
+
 from support.common import configure, until
 from support.dsh import cat
 from support.machine import FORGERY, LARGE, SMALL, Machine, Sent
 from support.model import Gate, Reply, call, flatten
+
+pytestmark = pytest.mark.soak
 
 
 class RealHost:

@@ -62,6 +62,7 @@ def adds_up(opened, row):
     return snapshot
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("path", CORPUS, ids=lambda path: f"{path.parent.name}/{path.name[:2]}")
 def test_a_real_session_adds_up(path):
     opened = follow(path)

@@ -282,6 +282,7 @@ def shortened(row):
     return {key: value[:60] if isinstance(value, str) else value for key, value in row.items()}
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("rows", seeds().values(), ids=seeds())
 @given(changes=st.lists(st.tuples(st.integers(0, 10**6), st.just(...) | JSON), min_size=1, max_size=12))
 def test_fuzzed_fields_never_crash_a_reader(rows, changes):
