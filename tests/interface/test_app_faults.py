@@ -159,11 +159,13 @@ async def test_nothing_watches_a_log_after_the_app_has_ended(home):
     assert not {"feed", "watch", "monitor"} & {thread.name for thread in set(threading.enumerate()) - before}
 
 
-def is_a_session(thing):
-    return isinstance(thing, Log | SessionScreen)
+def sessions_in_memory():
+    gc.collect()
+    return {thing for thing in gc.get_objects() if type(thing) in (Log, SessionScreen)}
 
 
 async def test_opening_sessions_in_turn_keeps_memory_flat(home):
+    of_other_tests = sessions_in_memory()
     story().write(home)
     async with running(size=(80, 24)) as app:
 
@@ -174,7 +176,7 @@ async def test_opening_sessions_in_turn_keeps_memory_flat(home):
                 await app.sees("following")
                 app.burst("s")
             await app.sees("1 session")
-            await app.until(lambda: gc.collect() >= 0 and not any(map(is_a_session, gc.get_objects())))
+            await app.until(lambda: sessions_in_memory() <= of_other_tests)
             return tracemalloc.get_traced_memory()[0]
 
         await kept_after(3)

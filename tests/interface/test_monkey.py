@@ -70,6 +70,7 @@ def grow(made, home):
     return made.write(home)
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
 @pytest.mark.parametrize("host", ["demo", *PLAIN])
 async def test_nothing_crashes(home, tmp_path, monkeypatch, host, seed):

@@ -17,6 +17,7 @@ def results(request):
     return [each for each in request.messages if "FACT-" in str(each) or "operator dropped" in str(each)]
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("version", [4, 3])
 def test_a_result_dropped_while_idle_is_gone_readable_and_comes_back_as_it_was(rig, version):
     rig.use_format(version)

@@ -223,6 +223,7 @@ def stream(path, pieces, mode="ab"):
             writer.write(piece)
 
 
+@pytest.mark.soak
 @linux_only
 def test_big_image_rows_are_placeholders_and_memory_follows_the_largest(home):
     made, data = DshLog(), base64.b64encode(Random(1).randbytes(3000)).decode() * 5000

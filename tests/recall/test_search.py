@@ -71,6 +71,7 @@ def test_all_sessions(home):
     assert sorted(hit["session"][:3] for hit in found("needle", "--all")) == ["111", "one", "two"]
 
 
+@pytest.mark.soak
 @needs_recordings
 def test_every_needle_of_a_generated_long_session(home):
     subprocess.run([sys.executable, "-B", SHARED / "tools/biglog.py", home / ".dsh", "--mb", "45"], check=True)
