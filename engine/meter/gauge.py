@@ -101,6 +101,7 @@ class Gauge:
         self.log, self.session, self.reader, self.config = log, log.session, log.reader, config
         self.rules, self.reported, self.override = rules, reported, override
         self._evidence: dict[tuple[str, int | None], Evidence] = {}
+        self._seen_triggers: dict[tuple[Limits, int], int | None] = {}
 
     def _limits(self, row: int) -> Limits:
         """Before the first reply names a model, that is the one in use."""
@@ -180,7 +181,9 @@ class Gauge:
         setting = self.reader.own_trigger(self.log.path, header, limits, size)
         if setting and not outlived(gone_past, setting.tokens):
             return setting.tokens, "configured", setting.source
-        if (seen := self._seen_trigger(limits, size)) and not outlived(gone_past, seen):
+        if (key := (replace(limits, row=0), size)) not in self._seen_triggers:  # it looks at every compaction
+            self._seen_triggers[key] = self._seen_trigger(limits, size)
+        if (seen := self._seen_triggers[key]) and not outlived(gone_past, seen):
             return seen, "estimated", "where this session was compacted"
         stock = self.reader.default_trigger(header, size, limits)
         if stock and outlived(gone_past, stock):  # a host can use more of a window that was asked for
