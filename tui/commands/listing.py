@@ -31,6 +31,8 @@ _PATIENCE_SECONDS = 0.15
 """How long the first rows on a terminal wait to be put in order."""
 _SOON_READ = 32 << 20
 """Bytes of logs that they wait for all the same."""
+_OPENING = 128 << 10
+"""Opening a log, however short, takes about as long as reading this many bytes."""
 
 
 def _summary_json(summary: "SessionSummary") -> "Json":
@@ -131,12 +133,12 @@ def _with_recent_read(
     """Only a live or recent one can come first. The live ones are all read, the others for `patience` seconds."""
     recent = [each for each in summaries if each.may_need_attention and not each.measured]
     read, live, deadline = dict[bytes, "SessionSummary"](), sum(each.live for each in recent), time.time() + patience
-    left = sum(each.seen[1] for each in recent)
+    left = sum(each.seen[1] + _OPENING for each in recent)
     with closing(catalog.measure_all(recent)) as results:
         for measured in results:
             read[measured.location] = measured
             progress.reading(len(read), len(summaries))
-            left -= measured.seen[1]
+            left -= measured.seen[1] + _OPENING
             if len(read) >= live and left > _SOON_READ and time.time() > deadline:
                 break
     return [read.get(each.location, each) for each in summaries]
