@@ -101,7 +101,8 @@ class Gauge:
         self.log, self.session, self.reader, self.config = log, log.session, log.reader, config
         self.rules, self.reported, self.override = rules, reported, override
         self._evidence: dict[tuple[str, int | None], Evidence] = {}
-        self._seen_triggers: dict[tuple[Limits, int], int | None] = {}
+        self._seen_triggers: dict[tuple[str, int | None, int, int], int | None] = {}
+        """Each takes a look at every compaction."""
 
     def _limits(self, row: int) -> Limits:
         """Before the first reply names a model, that is the one in use."""
@@ -181,7 +182,7 @@ class Gauge:
         setting = self.reader.own_trigger(self.log.path, header, limits, size)
         if setting and not outlived(gone_past, setting.tokens):
             return setting.tokens, "configured", setting.source
-        if (key := (replace(limits, row=0), size)) not in self._seen_triggers:  # it looks at every compaction
+        if (key := (limits.model, limits.window, limits.output, size)) not in self._seen_triggers:
             self._seen_triggers[key] = self._seen_trigger(limits, size)
         if (seen := self._seen_triggers[key]) and not outlived(gone_past, seen):
             return seen, "estimated", "where this session was compacted"
