@@ -83,6 +83,13 @@ class Mailbox:
                 self._lock = open(self.folder / _LOCK, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
                 fcntl.flock(self._lock, fcntl.LOCK_EX)
 
+    def leave(self) -> None:
+        """A lock that was made just as the pipe removed the folder would keep it there."""
+        with suppress(OSError):
+            if not (self.folder / _STATUS).exists():
+                (self.folder / _LOCK).unlink(missing_ok=True)
+                self.folder.rmdir()
+
     def status(self) -> PluginStatus | None:
         """None once its host has gone."""
         with suppress(OSError, msgspec.DecodeError):

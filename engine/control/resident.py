@@ -217,4 +217,5 @@ def serve(pipe: Pipe) -> None:
     resident = Resident(pipe, Mailbox(Path(sys.argv[1])), ConfigFile(Path(sys.argv[2])))
     for line in sys.stdin.buffer:
         resident.receive(json.loads(line))
+    resident.mailbox.leave()
     os._exit(0)  # the host has gone: wait for no thread, however stuck
