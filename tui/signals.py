@@ -1,5 +1,6 @@
 """Ending in good order when the terminal closes or the process is told to stop."""
 
+import os
 import signal
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -22,3 +23,7 @@ def ending_on_signals(end: Callable[[int], object]) -> Generator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_IGN if seen else handler)
+        if seen and signal.Signals(seen[0]).name == "SIGHUP":
+            # Python would fail to write what is left to the closed terminal, and exit with a status of its own.
+            for descriptor in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
