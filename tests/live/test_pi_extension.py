@@ -121,6 +121,39 @@ def test_a_pin_that_a_branch_no_longer_shows_is_sent_again_and_a_new_session_has
     assert ctxtop_json("status", first)["control"] == "read-only"
 
 
+@on_omp
+@pytest.mark.parametrize(
+    "steps", ["await wake(); await make(options)", "await make(options); await wake()"], ids=["before", "after"]
+)
+def test_nothing_meant_for_a_session_lands_in_the_one_that_is_taking_its_place(host, steps):
+    """omp tells of a switch some time after it. Here our wait for the end of the turn wakes in between."""
+    add_extension(
+        host,
+        f"""api.on('session_start', (_, {{ sessionManager: log }}) => {{
+          const [make, later, asleep] = [log.newSession.bind(log), setTimeout, []]
+          globalThis.setTimeout = (work, ms, ...more) => ms === 25 ? asleep.push(work) : later(work, ms, ...more)
+          const wake = async () => {{
+            globalThis.setTimeout = later
+            for (const work of asleep) work()
+            await Bun.sleep(0)
+          }}
+          log.newSession = async options => {{ {steps} }}
+        }})""",
+    )
+    begin(host, 1)
+    gate = Gate(host.read(4))
+    host.model.script += [gate]
+    host.send("A second task.")
+    gate.wait()
+    ctxtop("pin", host.session, PIN)
+    gate.release()
+    host.wait()
+    assert PIN in host.model.seen()[-1].text
+    host.rpc("new_session")
+    host.note_session()
+    assert PIN not in host.run("A new task.")[0].text and PIN not in host.path().read_text()
+
+
 @on_pi
 def test_a_pinned_message_is_still_the_same_one_in_a_fork_that_numbers_its_rows_anew(host):
     add_extension(

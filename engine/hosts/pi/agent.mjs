@@ -27,6 +27,11 @@ export class Agent {
     this.id = this.log.getSessionId()
   }
 
+  /** omp gives a session's log to the next one some time before it says so. */
+  get closed() {
+    return this.left || this.log.getSessionId() !== this.id
+  }
+
   status() {
     const { provider, id: model, contextWindow: window } = this.ctx.model ?? {}
     const version = this.omp ? { version: this.api.pi?.VERSION } : { boundaries: 'buildSessionProjection' in this.log }
@@ -125,6 +130,7 @@ export class Agent {
   }
 
   #send(options) {
+    if (this.closed || this.leaving) return
     for (const message of this.#take()) this.api.sendMessage(message, options)
   }
 
@@ -155,6 +161,7 @@ export class Agent {
     await this.pipe.child.awaitStart(patience)
     const anew = this.omp && !this.hasRun // omp waits only for tools that are registered inside a hook
     this.hasRun = true
+    this.leaving = false // another extension may have called the switch off
     this.prepared = !this.omp // omp may yet compact, or drop the prompt
     await this.converse(this.prepared ? { event: 'step', incoming: { text: prompt } } : { event: 'introduce' }, { patience, anew })
     if (this.prepared) this.#send({ triggerTurn: false })

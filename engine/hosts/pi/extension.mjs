@@ -22,7 +22,8 @@ class Pipe {
   }
 
   publish() {
-    if (!this.child.stopped) this.mailbox.publish(this.child.problem, Object.fromEntries([...this.agents].map(agent => [agent.id, agent.status()])))
+    const open = [...this.agents].filter(agent => !agent.closed)
+    if (!this.child.stopped) this.mailbox.publish(this.child.problem, Object.fromEntries(open.map(agent => [agent.id, agent.status()])))
   }
 
   async checkMail() {
@@ -35,7 +36,7 @@ class Pipe {
   }
 
   leave(agent, forGood) {
-    agent.closed = true
+    agent.left = true
     this.agents.delete(agent)
     void this.child.forget(agent.id)
     if (this.agents.size || !forGood) return this.publish()
@@ -79,6 +80,8 @@ export function extend(api, importHost) {
   on('session_compact', () => agent.afterCompaction())
   on('agent_end', () => agent.afterRun())
   if (omp) {
+    // From here on, a message would reach the next session's context.
+    for (const event of ['session_before_switch', 'session_before_branch']) on(event, () => { agent.leaving = true })
     on('auto_compaction_start', event => { agent.compactionReason = event.reason })
     on('auto_compaction_end', () => { agent.compactionReason = undefined })
   } else {
