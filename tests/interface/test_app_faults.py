@@ -9,6 +9,7 @@ import tracemalloc
 
 import pytest
 from genai_prices.data_snapshot import get_snapshot
+from textual._styles_cache import StylesCache
 
 from ctxtop.engine.catalog.listing import Catalog
 from ctxtop.engine.catalog.registry import open_log
@@ -177,6 +178,8 @@ async def test_opening_sessions_in_turn_keeps_memory_flat(home):
                 app.burst("s")
             await app.sees("1 session")
             await app.until(lambda: sessions_in_memory() <= of_other_tests)
+            StylesCache.get_inner_outer.cache_clear()  # Textual keeps the looks of its last 1,024 widgets
+            gc.collect()
             return tracemalloc.get_traced_memory()[0]
 
         await kept_after(3)
@@ -184,7 +187,7 @@ async def test_opening_sessions_in_turn_keeps_memory_flat(home):
         tracemalloc.start()
         try:
             first = await kept_after(2)
-            assert await kept_after(4) - first < 4 * 60_000
+            assert await kept_after(4) - first < 4 * 40_000
         finally:
             tracemalloc.stop()
 
