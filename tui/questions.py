@@ -16,7 +16,7 @@ def open_breakdown(screen: BaseScreen[Any], navigator: Navigator, requests: Requ
 
     def read() -> Descent:
         descent = Descent(open_copy(), at)
-        descent.tree(descent.tab)
+        descent.read_tree(descent.tab)
         return descent
 
     def show(descent: Descent) -> None:

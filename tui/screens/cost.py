@@ -1,7 +1,9 @@
 """What the session cost: in all, by cache miss, by compaction and by step."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -18,11 +20,14 @@ from ...widgets.lines import Lines
 from ...widgets.styled import Spans, clock, plain, set_titles
 from .. import bill_text
 from .dialogs import Keys
+from .following import Growth, follow
 from .tabbed import TabbedDialog
 
 _HEADS = ["steps", "input", "cached", "written", "output", "cost"]
 _LEGEND = "In tokens: not cached, read from the cache, written to it, and output."
 _ROOM_FOR_MORE = 110
+_TABS = ("totals", "cache misses", "resets", "steps")
+_SUBAGENT_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class _Sheet:
     row: Callable[[int], int | None]
     notes: Sequence[str]
     empty: str = ""
+    names: Sequence[str] = ()
+    """Of its lines, if new ones can come between them. Other sheets grow only at the end."""
 
 
 def _figures(cells: Sequence[str], style: str = "") -> Spans:
@@ -50,23 +57,14 @@ def _name_width(width: int) -> int:
     return max(10, min(34, width - 50))
 
 
-class Reckoning:
-    """A session's bill, and the operator's place in it. It outlives the dialog, so that Escape can lead back to it."""
+class _Statement:
+    """A session's bill at one moment, as the sheets that show it. It is made on another thread than the screen's."""
 
     def __init__(self, opened: OpenSession) -> None:
-        self._opened, self._session = opened, opened.log.session
+        self._session = opened.log.session
         self._bill = bill(self._session, opened.config)
         self._times = {step.row: step.time / 1000 for step in self._bill.steps}
         self._misses = {miss.row: miss for miss in self._bill.misses}
-        self.subagents: list[SessionCost] | None = None
-        self._warnings: list[str] = []
-        self.tab = self.cursor = 0
-
-    def find_subagents(self) -> None:
-        """It looks through every host's folders, so it follows the session's own figures."""
-        opened = self._opened
-        summaries = Catalog(opened.config_file, opened.override).find()
-        self.subagents = subagent_costs(self._session.header, summaries, opened.config, self._warnings)
 
     def _when(self, row: int) -> Spans:
         return [(f"{'#' + self._session.name(row):>7} {clock(self._times.get(row), '%b %d %H:%M'):<12} ", "muted")]
@@ -74,8 +72,8 @@ class Reckoning:
     def miss_at(self, row: int | None) -> str:
         return f"▲ {miss.reason}" if (miss := self._misses.get(-1 if row is None else row)) else ""
 
-    def totals(self) -> _Sheet:
-        made, subagents = self._bill, self.subagents or []
+    def totals(self, found: list[SessionCost] | None, warnings: list[str]) -> _Sheet:
+        made, subagents = self._bill, found or []
         parts = list(bill_text.parts(made, subagents))
 
         def line(index: int, width: int) -> Spans:
@@ -84,13 +82,14 @@ class Reckoning:
             return [(f"{fit(name, _name_width(width))} ", style), *_figures(bill_text.cells(spend))]
 
         notes = [*bill_text.notes(self._session, made, subagents), *[bill_text.missed(made)] * bool(made.misses)]
-        notes += ["Looking for subagents…"] if self.subagents is None else self._warnings[:1]
+        notes += ["Looking for subagents…"] if found is None else warnings[:1]
         return _Sheet(
             lambda width: [(" " * (_name_width(width) + 1), ""), *_figures(_HEADS, "muted")],
             len(parts),
             line,
             lambda index: parts[index].row,
             [*notes, _LEGEND],
+            names=[part.name for part in parts],
         )
 
     def misses(self) -> _Sheet:
@@ -159,12 +158,30 @@ class Reckoning:
         )
 
 
-_SHEETS = {
-    "totals": Reckoning.totals,
-    "cache misses": Reckoning.misses,
-    "resets": Reckoning.resets,
-    "steps": Reckoning.steps,
-}
+class Reckoning:
+    """A session's bill, and the operator's place in it. It outlives the dialog, so that Escape can lead back to it."""
+
+    def __init__(self, opened: OpenSession) -> None:
+        """`opened` is a copy, which is read only on other threads than the screen's."""
+        self._opened, self._growth, self.statement = opened, Growth(opened), _Statement(opened)
+        self._catalog, self._searching = Catalog(opened.config_file, opened.override), threading.Lock()
+        self.subagents: tuple[list[SessionCost] | None, list[str]] = (None, [])
+        """With the warnings from reading them."""
+        self.tab = self.cursor = 0
+
+    def read_on(self) -> bool:
+        """True if the log has changed."""
+        with self._opened.lock:
+            if grew := self._growth.read_on():
+                self.statement = _Statement(self._opened)
+            return grew
+
+    def find_subagents(self) -> bool:
+        """True if they have changed. It looks through every host's folders, so it follows the session's own figures."""
+        with self._searching:
+            opened, before, warnings = self._opened, self.subagents, list[str]()
+            self.subagents = subagent_costs(opened.log.header, self._catalog.logs(), opened.config, warnings), warnings
+            return self.subagents != before
 
 
 class Cost(TabbedDialog[int]):
@@ -173,9 +190,10 @@ class Cost(TabbedDialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("dollar_sign", "cancel")]
 
     def __init__(self, reckoning: Reckoning) -> None:
-        super().__init__("What the session cost", list(_SHEETS), reckoning.tab)
+        super().__init__("What the session cost", _TABS, reckoning.tab)
         self._reckoning, self._heading, self._notes = reckoning, Lines(), Static(id="sources", classes="aside")
         self._sheet: _Sheet | None = None
+        self._statement = reckoning.statement
 
     def body(self) -> ComposeResult:
         yield from (self.tabs, self._heading, self.rows, self._notes)
@@ -188,26 +206,38 @@ class Cost(TabbedDialog[int]):
         return [*[("enter", "go there")] * (self._row is not None), ("tab", "next list"), ("esc", "close")]
 
     def on_mount(self) -> None:
-        self._list()
-        if self._reckoning.subagents is None:
-            self.in_background(self._reckoning.find_subagents, lambda _: self._list())
+        self._list(self._reckoning.cursor)
+        follow(self, self._reckoning.read_on, self._list)
+        follow(self, self._reckoning.find_subagents, self._list, _SUBAGENT_SECONDS)
 
     def show_tab(self, tab: int) -> None:
-        self._reckoning.tab, self._reckoning.cursor = tab, 0
-        self._list()
+        self._reckoning.tab = tab
+        self._list(0)
 
-    def _list(self) -> None:
-        sheet = self._sheet = list(_SHEETS.values())[self._reckoning.tab](self._reckoning)
+    def _kept_cursor(self, sheet: _Sheet) -> int | None:
+        """None leaves it, and the lines in view, where they are."""
+        before, cursor = self._sheet.names if self._sheet else (), self.rows.cursor
+        if not sheet.names:
+            return self.rows.keep_to_newest(sheet.length) if cursor else None
+        same = (at for at, name in enumerate(sheet.names) if [name] == before[cursor : cursor + 1])
+        found = min(same, key=lambda at: abs(at - cursor), default=cursor)
+        return None if found == cursor else found
+
+    def _list(self, cursor: int | None = None) -> None:
+        reckoning = self._reckoning
+        made = self._statement = reckoning.statement
+        sheet = (partial(made.totals, *reckoning.subagents), made.misses, made.resets, made.steps)[reckoning.tab]()
+        cursor, self._sheet = self._kept_cursor(sheet) if cursor is None else cursor, sheet
         self._heading.show(lambda width: [[("  ", ""), *sheet.heading(width - 4)]])
         self._notes.update(plain("\n".join(sheet.notes)))
         self.rows.empty = sheet.empty
-        self.rows.show(sheet.length, sheet.line, self._reckoning.cursor)
+        self.rows.show(sheet.length, sheet.line, cursor)
         self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
         self._reckoning.cursor = self.rows.cursor
         # A narrow line cuts the cause short. Among the totals a row only says where a window begins.
-        set_titles(self.rows, "", self._reckoning.miss_at(self._row) if self._reckoning.tab else "")
+        set_titles(self.rows, "", self._statement.miss_at(self._row) if self._reckoning.tab else "")
         self.show_keys()
 
     def on_rows_chosen(self) -> None:
