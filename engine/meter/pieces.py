@@ -9,7 +9,7 @@ from ..model.action import Intent
 from ..model.message import Block
 from ..model.table import Kind
 from ..model.tokens import estimate
-from ..reading.actions import call_behind
+from ..reading.actions import call_behind, has_failed
 from ..reading.log import Log
 from .growth import divide
 from .sizes import part_of
@@ -74,7 +74,7 @@ def pieces_of(log: Log, tally: Tally) -> list[Piece]:
         if result and not asked and (behind := call_behind(log, row)):  # the call has left the window
             pieces += (asked := [Piece("results", 0, [], behind[1], log.reader.intent(behind[1]))])
         for piece, share in zip(asked, divide(tokens, [1] * len(asked)), strict=True):
-            piece.tokens, piece.failed = piece.tokens + share, bool(result and result.failed)
+            piece.tokens, piece.failed = piece.tokens + share, bool(result and has_failed(log, piece.intent, result))
             piece.rows.append(row)
         if not asked:
             pieces.append(Piece(part_of(log.session, row), tokens, [row]))

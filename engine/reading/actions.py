@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from ..model.action import Action
-from ..model.message import Block, Order, Todo
+from ..model.action import Action, Intent
+from ..model.message import Block, Message, Order, Todo
 from ..model.table import Kind
 from ..model.text import one_line
 from .log import Log
@@ -40,10 +40,20 @@ def _last_result(log: Log, result: int) -> int:
     return result
 
 
+def has_failed(log: Log, intent: Intent, result: Message) -> bool:
+    """Hosts flag any status but 0, though `grep` and `rg` exit with 1 when they merely find nothing."""
+    if not result.failed or (printed := log.reader.printed_with_status_1(result.text)) is None:
+        return result.failed
+    from .commands import complains, ends_in_search
+
+    searched = intent.verb == "search" or (intent.verb == "run" and ends_in_search(intent.target, printed.strip()))
+    return not searched or complains(printed)
+
+
 def _action(log: Log, row: int, call: Block, result: int | None) -> Action:
     last = None if result is None else log.message(_last_result(log, result))
     intent = log.reader.intent(call)
-    failed = last and last.failed and not (intent.verb == "search" and log.reader.found_nothing(last))
+    failed = last and has_failed(log, intent, last)
     outcome = "pending" if last is None or last.running else "failed" if failed else "ok"
     return Action(row, call.call_id, call.tool, intent, outcome, result)
 

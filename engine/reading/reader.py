@@ -119,9 +119,9 @@ class Reader(ABC):
     def intent(self, call: Block) -> Intent:
         """What a call of one of this host's tools asks for."""
 
-    def found_nothing(self, result: Message) -> bool:
-        """Whether a search that the host reports as failed merely had no match."""
-        return False
+    def printed_with_status_1(self, result: str) -> str | None:
+        """What a command printed, if this result says that it exited with 1, as a search without a match does."""
+        return None
 
     def own_title(self, path: Path, header: Header) -> str:
         """The session's name, where the host keeps it outside the log."""

@@ -76,8 +76,14 @@ class _Attempt:
         return self._error_line or self.output[-_COMPARED:].strip()
 
     @property
-    def _found_nothing(self) -> bool:
-        """Which a search reports as a failure."""
+    def looks(self) -> bool:
+        """A command that the host flags, and that has not failed, is a search without a match."""
+        found_nothing = self.action.outcome == "ok" and self.log.message(self.result).failed
+        return self.action.intent.verb in _LOOKING or found_nothing
+
+    @property
+    def _is_mute_search(self) -> bool:
+        """Its failure names no error, so it says nothing of how like the last one it is."""
         intent = self.action.intent
         greps = intent.verb == "run" and any(command.pattern for command in shell.commands(intent.target))
         return (greps or intent.verb == "search") and not self._error_line
@@ -98,7 +104,7 @@ class _Attempt:
         if not self.failing:
             return self.call == other.call and self.output == other.output
         asked = [each.action.intent.target or each.call for each in (self, other)]
-        if self._found_nothing:
+        if self._is_mute_search:
             return self.call == other.call
         return _alike(self.error, other.error, _LIKE_ERROR) and _alike(asked[0], asked[1], _LIKE_CALL)
 
@@ -112,7 +118,7 @@ def _circle(attempts: list[_Attempt]) -> list[list[_Attempt]]:
         if kind := next((kind for kind in kinds if attempt.repeats(kind[-1])), None):
             kind.append(attempt)
             continue
-        harmless = attempt.failing or attempt.action.intent.verb in _LOOKING
+        harmless = attempt.failing or attempt.looks
         if len(kinds) == _MOST_KINDS or not (harmless or any(map(attempt.repeats, attempts[at + 1 :]))):
             break
         kinds.append([attempt])
@@ -133,7 +139,7 @@ def loop_at(log: Log, row: int) -> Loop | None:
         newest = kind[0]
         # Calls that were made side by side are one try.
         times = len({session.steps.count(each.action.row) or -each.action.row for each in kind})
-        idle = newest.action.intent.verb in _LOOKING and times >= _IDLE_REPEATS
+        idle = newest.looks and times >= _IDLE_REPEATS
         if idle or (newest.failing and times >= _FAILURES):
             return Loop(kind[-1].action, newest.action, times, newest.error if newest.failing else "")
     return None

@@ -11,7 +11,7 @@ from ...engine.model.action import Intent
 from ...engine.model.session import Session
 from ...engine.model.table import Fate, Kind
 from ...engine.model.text import one_line, plural
-from ...engine.reading.actions import action_behind
+from ...engine.reading.actions import action_behind, has_failed
 from ...engine.reading.log import Log
 from ...widgets.history import Call, Gist, HistoryLine, HistoryList
 from .search import RunningSearch
@@ -57,10 +57,11 @@ def gist_of(log: Log, row: int) -> Gist:
     said = " ".join(one_line(block.text) for block in message.blocks[:20] if block.type in ("text", "media"))
     said = relative(said.strip(), log.header.cwd) if session.table.kind[row] == Kind.RESULT else said.strip()
     calls = [call_of(log, call.tool, log.reader.intent(call), call.text) for call in message.calls[:6]]
+    failed = message.failed
     if not calls and message.answers and (action := action_behind(log, row)):
-        calls = [call_of(log, action.tool, action.intent)]
+        calls, failed = [call_of(log, action.tool, action.intent)], has_failed(log, action.intent, message)
     thought = "" if said or calls else one_line(" ".join(block.text[:1000] for block in message.blocks)) or "(no text)"
-    return Gist(said or thought, tuple(calls), message.failed, message.time, bool(thought))
+    return Gist(said or thought, tuple(calls), failed, message.time, bool(thought))
 
 
 def listed_rows(opened: OpenSession, scope: Scope, snapshot: Snapshot, search: RunningSearch | None) -> Sequence[int]:

@@ -81,6 +81,10 @@ class ClaudeReader(Reader):
 
         return tools.intent(call)
 
+    def printed_with_status_1(self, result: str) -> str | None:
+        status, _, printed = result.partition("\n")
+        return printed if status == "Exit code 1" else None
+
     def order(self, message: Message, call: Block | None) -> Order:
         from . import messages
 

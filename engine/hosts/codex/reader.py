@@ -164,10 +164,10 @@ class CodexReader(Reader):
 
         return tools.intent(call)
 
-    def found_nothing(self, result: Message) -> bool:
+    def printed_with_status_1(self, result: str) -> str | None:
         from . import tools
 
-        return tools.found_nothing(result.text)
+        return tools.printed_with_status_1(result)
 
     def own_title(self, path: Path, header: Header) -> str:
         found = home_of(path)

@@ -2,13 +2,11 @@
 
 import posixpath
 import re
-import shlex
-from itertools import groupby
 from typing import NamedTuple
 
 from ...model.action import Intent
+from ...reading.commands import simple_commands, without_quieting
 
-_LONGEST = 2000
 _SEARCH_OPTIONS = "-A -B -C -m -e -f -g -t -T -M --glob --iglob --type --max-count --max-depth --include --exclude"
 _VALUED_OPTIONS = {
     "cat": "",
@@ -23,8 +21,6 @@ _VALUED_OPTIONS = {
 _PRINTS_LINES = re.compile(r"[\d,$+; p]+|/[^/]*/(?:,/[^/]*/|,\+?\d+)?p")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["|)]))*\"""")
 _ACTIVE = re.compile(r"[$`<>(){}]")
-_JOIN = re.compile(r"[|&;\n]+")
-_QUIET = re.compile(r" 2>(?:/dev/null|&1)")
 
 
 class _Look(NamedTuple):
@@ -58,15 +54,8 @@ def _look(program: str, *words: str) -> _Look | None:
 
 def _simple_commands(command: str) -> list[list[str]]:
     """Empty if the command redirects, substitutes or cannot be parsed."""
-    command = _QUIET.sub("", command).strip()
-    if len(command) > _LONGEST or _ACTIVE.search(_QUOTED.sub("", command)):
-        return []
-    words = shlex.shlex(command.replace("\\\n", ""), posix=True, punctuation_chars="|&;\n")
-    words.whitespace, words.whitespace_split, words.commenters = " \t", True, ""
-    try:
-        return [list(run) for joins, run in groupby(words, lambda word: bool(_JOIN.fullmatch(word))) if not joins]
-    except ValueError:
-        return []
+    commands = simple_commands(command)
+    return [] if commands and _ACTIVE.search(_QUOTED.sub("", without_quieting(command))) else commands
 
 
 def intent(command: str, folder: str) -> Intent:

@@ -55,11 +55,10 @@ def failed(output: str) -> bool:
     return bool(_REFUSAL.match(output))
 
 
-def found_nothing(output: str) -> bool:
-    """`rg` and `grep` exit with 1, and say nothing, when there is no match."""
+def printed_with_status_1(output: str) -> str | None:
     header, _, printed = output.partition("\nOutput:")
     ended = _EXIT.match(header) or _OLDER_EXIT.match(header)
-    return ended is not None and ended[1] == "1" and not printed.strip()
+    return printed if ended and ended[1] == "1" else None
 
 
 def running(output: str) -> str:

@@ -78,6 +78,10 @@ class DshReader(Reader):
 
         return messages.message(row, part, path)
 
+    def printed_with_status_1(self, result: str) -> str | None:
+        printed, _, status = result.rpartition("\n")
+        return printed.removeprefix("(no output)") if status == "[exit code: 1]" else None
+
     def order(self, message: Message, call: Block | None) -> Order:
         from . import orders
 

@@ -124,6 +124,11 @@ class PiReader(Reader):
 
         return tools.intent(call)
 
+    def printed_with_status_1(self, result: str) -> str | None:
+        printed, _, status = result.rpartition("\n")
+        printed = printed.removeprefix("(no output)").partition("\nWall time: ")[0]  # only omp gives the time
+        return printed if status == "Command exited with code 1" else None
+
     def order(self, message: Message, call: Block | None) -> Order:
         from . import orders
 
