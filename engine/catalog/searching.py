@@ -13,7 +13,7 @@ from ..reading.log import PARALLEL_FROM, Log, naming
 from ..recall import indexing
 from ..recall.query import Hit, Query, TooSlow
 from ..recall.search import CHUNK, hits
-from ..recall.search_chunk import search_chunk
+from ..recall.search_chunk import has_match
 from ..recall.text_index import TextIndex
 from ..storage import workers
 from .registry import HOSTS, open_log
@@ -51,7 +51,7 @@ def _may_match(summary: SessionSummary, query: Query) -> Generator[Unindexed, No
         ranges = [*index.may_match(query, CHUNK), *[(index.end, size)] * (index.end < size)]
         if summary.header.chained or sum(stop - start for start, stop in ranges) >= _LONG:
             return True
-        return any(any(search_chunk(source, reader, path, query, start, stop)) for start, stop in ranges)
+        return any(has_match(source, reader, path, query, start, stop) for start, stop in ranges)
 
 
 def _search(summary: SessionSummary, query: Query, describe: Describe) -> Iterator[bytes | Unindexed | Skipped]:

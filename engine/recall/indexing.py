@@ -61,7 +61,7 @@ def _blocks(source: Source, reader: Reader, path: Path, offset: int, stop: int) 
                 yield block(at)
                 texts, size, self_contained = [], 0, True
             last = at
-            for _, _, text in texts_in(line, reader, path) if size < _HOPELESS_TEXT else ():
+            for text in texts_in(line, reader, path) if size < _HOPELESS_TEXT else ():
                 texts.append(folded(text))
                 size += len(texts[-1])
                 self_contained = self_contained and not (mark and mark in line)

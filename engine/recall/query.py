@@ -57,6 +57,13 @@ class Query(NamedTuple):
         except TimeoutError:
             raise TooSlow(f"the expression took over {_REGEX_SECONDS} s on one message; simplify it") from None
 
+    def first(self, text: str) -> Span | None:
+        """The first of the spans. `re` is several times slower than `find` at ignoring case."""
+        if not self.regex and self.folded and self.text.isascii() and text.isascii():
+            at = text.lower().find(self.text)
+            return None if at < 0 else (at, at + len(self.text))
+        return next(self.spans(text), None)
+
 
 class Hit(NamedTuple):
     """The first match in one message."""

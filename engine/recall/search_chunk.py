@@ -4,22 +4,31 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from zstandard import ZstdError
 
+from ..model.columns import Ints
 from ..model.table import Kind
 from ..storage.scan import BAD_ROW, parse_object, readable, rows_in
 from ..storage.source import Lines, Source
 from .prefilter import OVERLAP, Prefilter
-from .query import Query, Span
+from .query import Hit, Query, Span
 
 if TYPE_CHECKING:
     from ..reading.reader import Reader
 
 _BEFORE, _AFTER = 50, 110
-Match = tuple[int, int, int, str, Span]
-"""frame, start, part, excerpt, and the match within the excerpt."""
+
+
+class Places(NamedTuple):
+    """The rows of a chunk that are to be searched, and where the table has them."""
+
+    rows: Ints
+    frames: Ints
+    starts: Ints
+    sizes: Ints
+    parts: Ints
 
 
 def _excerpt(text: str, span: Span) -> tuple[str, Span]:
@@ -41,26 +50,51 @@ def _worth_reading(source: Source, prefilter: Prefilter, offset: int, stop: int)
     return False
 
 
-def texts_in(line: bytes, reader: "Reader", path: Path) -> Iterator[tuple[int, int, str]]:
-    """(offset in the line, part, text) of all that a search looks at in one stored line."""
-    for at, row, decoded in readable(line, reader.decode):
+def texts_in(line: bytes, reader: "Reader", path: Path) -> Iterator[str]:
+    """All that a search looks at in one stored line."""
+    for _, row, decoded in readable(line, reader.decode):
         with suppress(*BAD_ROW):
             for part, item in enumerate([decoded] if isinstance(decoded, tuple) else decoded or []):
                 if item[1] not in (Kind.LOG, Kind.STREAM):
-                    yield at, part, reader.message(parse_object(row), part, path).text
+                    yield reader.message(parse_object(row), part, path).text
 
 
-def search_chunk(source: Source, reader: "Reader", path: Path, query: Query, offset: int, stop: int) -> Iterator[Match]:
+def _lines(source: Source, prefilter: Prefilter, offset: int, stop: int) -> Iterator[Lines]:
+    if _worth_reading(source, prefilter, offset, stop):
+        yield from (found for found in source.lines(offset, stop) if isinstance(found, Lines))
+
+
+def has_match(source: Source, reader: "Reader", path: Path, query: Query, offset: int, stop: int) -> bool:
+    """For a log that has not been opened. With no table to say which rows are messages, each has to be decoded."""
     prefilter = _prefilter(query, reader.text_elsewhere)
-    if not _worth_reading(source, prefilter, offset, stop):
-        return
-    for found in source.lines(offset, stop):
-        if not isinstance(found, Lines) or not any(map(prefilter.passes, found.pieces)):
-            continue
-        for frame, start, line in zip(*rows_in(found), strict=True):
-            for at, part, text in texts_in(line, reader, path) if prefilter.passes(line) else ():
-                if span := next(query.spans(text), None):
-                    yield frame, start + at, part, *_excerpt(text, span)
+    lines = (line for found in _lines(source, prefilter, offset, stop) for line in rows_in(found).lines)
+    texts = (text for line in filter(prefilter.passes, lines) for text in texts_in(line, reader, path))
+    return any(map(query.first, texts))
+
+
+def _stored(lines: Iterator[Lines], places: Places) -> Iterator[tuple[int, int, bytes]]:
+    """(row, part, stored bytes) for each of the places."""
+    (rows, frames, starts, sizes, parts), at = places, 0
+    for found in lines:
+        for frame, piece in zip(found.frames, found.pieces, strict=True):
+            while at < len(rows) and (frames[at], start := starts[at] - found.start) < (frame, len(piece)):
+                if frames[at] == frame and start >= 0:
+                    yield rows[at], parts[at], piece[start : start + sizes[at] - 1]
+                at += 1
+
+
+def search_chunk(
+    source: Source, reader: "Reader", path: Path, query: Query, offset: int, stop: int, places: Places
+) -> Iterator[Hit]:
+    prefilter = _prefilter(query, reader.text_elsewhere)
+    for row, part, line in _stored(_lines(source, prefilter, offset, stop), places):
+        if prefilter.passes(line):
+            try:
+                text = reader.message(parse_object(line), part, path).text
+            except BAD_ROW:
+                continue
+            if span := query.first(text):
+                yield Hit(row, *_excerpt(text, span))
 
 
 _prefilter = lru_cache(maxsize=8)(Prefilter.of)

@@ -63,7 +63,7 @@ def whole_lines(pieces: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
         cut = piece.rfind(b"\n") + 1
         if cut:
             check_row(held_size + piece.index(b"\n"))
-            data, held = b"".join([*held, piece[:cut]]), []
+            data, held = b"".join([*held, memoryview(piece)[:cut]]), []
             yield offset, data
             offset, held_size = offset + len(data), 0
         held.append(piece[cut:])
