@@ -145,7 +145,8 @@ class Breakdown(TabbedDialog[int]):
             follow(self, self._descent.read_on, self._grown)
 
     def show_tab(self, tab: int) -> None:
-        self._descent.tab, self._descent.trail = tab, [None]
+        self._descent.tab = tab
+        self._descent.trail = [None]
         self._load()
 
     def _load(self) -> None:
