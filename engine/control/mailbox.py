@@ -39,6 +39,8 @@ class Loaded(Struct, rename="camel"):
     tool_names: dict[str, str] = {}
     unlogged: list[Record] = []
     """Of the messages that the pipe puts in each request until the host has logged them."""
+    waiting: bool = False
+    """The host has asked its user something, which its log does not show."""
 
 
 class PluginStatus(Struct):
@@ -206,9 +208,16 @@ class Mailbox:
                     self.finish(request.id, error)
 
 
+def _statuses(runs: Iterable[Path]) -> Iterable[PluginStatus]:
+    return filter(None, (mailbox.status() for run in runs for mailbox in Mailbox.all_in(run)))
+
+
+def waits_for_user(runs: Iterable[Path], session: str) -> bool:
+    return any(status.sessions[session].waiting for status in _statuses(runs) if session in status.sessions)
+
+
 def open_logs(runs: Iterable[Path], paths: Iterable[Path]) -> set[Path]:
     """Those of these logs that a running pipe has open. `runs` are the folders that hold mailboxes."""
-    statuses = filter(None, (mailbox.status() for run in runs for mailbox in Mailbox.all_in(run)))
-    loaded = {Path(each.log).resolve() for status in statuses for each in status.sessions.values()}
+    loaded = {Path(each.log).resolve() for status in _statuses(runs) for each in status.sessions.values()}
     names = {(path.parent.name, path.name) for path in loaded}
     return {path for path in paths if (path.parent.name, path.name) in names and path.resolve() in loaded}

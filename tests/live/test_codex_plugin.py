@@ -58,7 +58,7 @@ def test_hooks_are_left_for_the_user_to_trust_and_an_uninstall_leaves_nothing(ho
     assert list(tomllib.loads(config.read_text())["hooks"]["state"]) == ["mine:stop:0:0"]
     begin(host)
     assert ctxtop_json("status", host.session)["control"] == "hooks not trusted"
-    assert "not trusted (sessionStart, userPromptSubmit)" in problems()[0]
+    assert "not trusted (permissionRequest, sessionStart, userPromptSubmit)" in problems()[0]
     assert "trust them" in ctxtop("pin", host.session, PIN, status=1).err
     host.stop()
 
@@ -72,7 +72,7 @@ def test_hooks_are_left_for_the_user_to_trust_and_an_uninstall_leaves_nothing(ho
 
     configure("enabled = true")
     assert "ctxtop install codex" in problems()[0]
-    assert "4 hooks" in ctxtop("install", "codex").out and "postToolUse" in problems()[0]
+    assert "5 hooks" in ctxtop("install", "codex").out and "postToolUse" in problems()[0]
     assert ctxtop_json("status", host.session)["control"] == "hooks not trusted"
     ctxtop("uninstall", "codex")
     assert config.read_text() == before and not (host.rig.home / "ctxtop").exists()

@@ -56,14 +56,21 @@ def _hooks(python: str, home: Path, config: Path, each_step: bool) -> Json:
         hook = {"type": "command", "command": command, "timeout": seconds, "additionalContextLimit": 0}
         return {"matcher": matcher, "hooks": [hook]}
 
-    def served(**more: str) -> list[Json]:
+    def served(adds: bool = True, **more: str) -> list[Json]:
         given = {"event": "${hook_event_name}", "log": "${transcript_path}", **more}
         call = {"type": "mcp_tool", "server": PLUGIN, "tool": HOOK_TOOL, "input": given}
-        return [{"hooks": [call | {"timeout": _PATIENCE_SECONDS, "additionalContextLimit": HOOK_TOKENS}]}]
+        return [
+            {
+                "hooks": [
+                    call | {"timeout": _PATIENCE_SECONDS} | ({"additionalContextLimit": HOOK_TOKENS} if adds else {})
+                ]
+            }
+        ]
 
     hooks = {
         "SessionStart": [started("compact", _PATIENCE_SECONDS), started("resume|fork", _STARTING_SECONDS)],
         "UserPromptSubmit": served(prompt="${prompt}"),
+        "PermissionRequest": served(adds=False),
     }
     return hooks | ({"PostToolUse": served()} if each_step else {})
 

@@ -10,7 +10,7 @@ from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.errors import BadInput
 from ...model.message import Block, Json, Message, Order, as_object, as_text
-from ...model.session import Header
+from ...model.session import Header, Session, TurnState
 from ...reading.identify import first_rows, open_source
 from ...reading.locks import live_by_lock
 from ...reading.reader import Reader, Setting, Translator, Volume, home_from, label_of, time_of
@@ -141,6 +141,14 @@ class CodexReader(Reader):
         folders = {day: _lock_folder(path) for day, path in beside.items()}
         locks = ((path, folders[os.path.dirname(path)]) for path in paths)
         return live_by_lock({path: folder and folder / f"{_thread(path)}.lock" for path, folder in locks})
+
+    def turn_state(self, path: Path, session: Session) -> TurnState:
+        if session.turn.state != "working" or (found := home_of(path)) is None:
+            return session.turn.state
+        from ...control.mailbox import waits_for_user
+        from .layout import run_folder
+
+        return "waiting" if waits_for_user([run_folder(found)], session.header.id) else "working"
 
     @property
     def decode(self) -> Decode:

@@ -7,8 +7,10 @@ import os
 import threading
 import traceback
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ...control.config_file import ConfigFile
 from ...control.dispatcher import Answer
@@ -19,6 +21,7 @@ from ...model.abilities import Abilities
 from ...model.errors import CtxtopError, Refused
 from ...model.message import Json, as_object, as_text
 from ...model.text import utf8
+from ...reading.log import Log
 from ...storage.private import private_dir
 from . import forks, layout, plugin
 from .hooks import HookPort, joined, unsent_checkpoint
@@ -65,6 +68,9 @@ class Server(Resident):
         self._turns = threading.Lock()
         self._threads: dict[str, Loaded] = {}
         self._added_at: object = None
+        self._waits: dict[object, str] = {}
+        """Each request for approval that is open -> its thread."""
+        self._publishing = threading.Lock()
 
     def _ask(self, log: str, **event: object) -> Answer:
         """A session is known by its file, because a revert moves a thread to a new one."""
@@ -81,8 +87,32 @@ class Server(Resident):
             self._threads[thread] = loaded
             private_dir(private_dir(self.mailbox.folder.parent) / self.mailbox.folder.name)
             self.mailbox.attend()
-            self.mailbox.publish(PluginStatus(PROTOCOL, sessions=self._threads))
+            self._publish()
             self.mailbox.sweep_neighbours()
+
+    def _publish(self) -> None:
+        with self._publishing:
+            waiting, threads = [*self._waits.values()], self._threads.copy()
+            sessions = {thread: replace(loaded, waiting=thread in waiting) for thread, loaded in threads.items()}
+            self.mailbox.publish(PluginStatus(PROTOCOL, sessions=sessions))
+
+    def _follow_approval(self, thread: str, log: str) -> None:
+        from .approvals import follow_request  # slow to import
+
+        request = object()
+
+        def waiting() -> None:
+            if request not in self._waits:
+                self._waits[request] = thread
+                self._publish()
+
+        with suppress(OSError):
+            with self._turns:
+                self._announce(thread, log)
+            with suppress(CtxtopError):
+                follow_request(Log.open(Path(log), [self.codex.reader]), waiting)
+            if self._waits.pop(request, None):
+                self._publish()
 
     def _hook(self, thread: str, given: Json) -> str:
         """The text to add."""
@@ -121,6 +151,10 @@ class Server(Resident):
     def _call(self, params: Json) -> str:
         thread, name = as_text(as_object(params.get("_meta")).get("threadId")), as_text(params.get("name"))
         given, is_hook = as_object(params.get("arguments")), name == layout.HOOK_TOOL
+        if is_hook and given.get("event") == "PermissionRequest":
+            if log := as_text(given.get("log")):
+                threading.Thread(target=self._follow_approval, args=(thread, log), daemon=True).start()
+            return layout.hook_output("", "")  # which leaves the decision to the user
         if not self._turns.acquire(timeout=_BUSY_SECONDS if is_hook else -1):
             return layout.hook_output("", "")
         try:

@@ -17,6 +17,8 @@ export class Agent {
   unlogged = new Map()
   /** The same for new contents of results, by the id of their entry. */
   edits = new Map()
+  /** What the host has put to its user and had no answer to. */
+  questions = new Set()
   queue = Promise.resolve()
   standing = []
   toolNames = {}
@@ -37,7 +39,7 @@ export class Agent {
     const version = this.omp ? { version: this.api.pi?.VERSION } : { boundaries: 'buildSessionProjection' in this.log }
     const settings = { ...version, provider, model, window, compaction: this.omp || !this.api.getSettings ? undefined : this.api.getSettings().compaction ?? {} }
     const unlogged = [...this.unlogged.values()].map(({ message }) => message.details[KEY])
-    return { log: this.log.getSessionFile() ?? '', settings, toolNames: this.toolNames, unlogged }
+    return { log: this.log.getSessionFile() ?? '', settings, toolNames: this.toolNames, unlogged, waiting: this.questions.size > 0 }
   }
 
   /** Tell Python of an event and do what it asks until it is done. One conversation at a time. It never throws. */
@@ -161,6 +163,7 @@ export class Agent {
     await this.pipe.child.awaitStart(patience)
     const anew = this.omp && !this.hasRun // omp waits only for tools that are registered inside a hook
     this.hasRun = true
+    if (this.omp) this.listenLate.approvals()
     this.leaving = false // another extension may have called the switch off
     this.prepared = !this.omp // omp may yet compact, or drop the prompt
     await this.converse(this.prepared ? { event: 'step', incoming: { text: prompt } } : { event: 'introduce' }, { patience, anew })
@@ -225,6 +228,11 @@ export class Agent {
   afterRun() {
     this.continuing = this.prepared = false
     if (this.unlogged.size) void guarded(() => this.serveWhenIdle())
+  }
+
+  asks(question, open) {
+    this.questions[open ? 'add' : 'delete'](question)
+    this.pipe.publish()
   }
 
   branched() {

@@ -60,6 +60,11 @@ export function extend(api, importHost) {
   const listenLate = {
     compaction: () => on('session_before_compact', event => agent.beforeCompaction(event)),
     calls: () => on('tool_call', event => agent.beforeCall(event)),
+    approvals: () => guarded(() => {
+      if (api.pi.settings.get('tools.speculativeExecution.enabled')) return
+      on('tool_approval_requested', event => agent.asks(event.toolCallId, true))
+      on('tool_approval_resolved', event => agent.asks(event.toolCallId, false))
+    }),
   }
 
   const open = (_, ctx) => guarded(() => {
@@ -86,6 +91,8 @@ export function extend(api, importHost) {
     on('auto_compaction_end', () => { agent.compactionReason = undefined })
   } else {
     on('turn_end', event => agent.afterStep(event))
+    on('ui_prompt_start', () => agent.asks('dialog', true))
+    on('ui_prompt_end', () => agent.asks('dialog', false))
     on('model_select', () => agent.pipe.publish())
     listenLate.compaction()
   }

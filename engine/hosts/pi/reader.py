@@ -7,7 +7,7 @@ from pathlib import Path
 from ...model.action import Intent
 from ...model.anchors import Limits
 from ...model.message import Block, Json, Message, Order, as_text
-from ...model.session import Header
+from ...model.session import Header, Session, TurnState
 from ...reading.reader import Reader, Setting, Translator, home_from, label_of, time_of
 from ...reading.walking import entries, entries_under
 from ...storage.scan import Decode
@@ -71,6 +71,15 @@ class PiReader(Reader):
         from ...control.mailbox import open_logs
 
         return recent | open_logs(runs, paths)
+
+    def turn_state(self, path: Path, session: Session) -> TurnState:
+        if session.turn.state != "working":
+            return session.turn.state
+        from ...control.mailbox import waits_for_user
+
+        return (
+            "waiting" if waits_for_user(map(run_folder, self.agent_folders([path])), session.header.id) else "working"
+        )
 
     def _usual_root(self) -> Path:
         return home_from("PI_CODING_AGENT_SESSION_DIR", str(self.agent_folder() / "sessions"))
