@@ -14,21 +14,9 @@ from ..model.table import ORDER_KINDS, Kind
 from ..model.text import runs, short
 from ..reading.actions import title_of
 from .gauge import Gauge, Meter
-from .misses import Miss, misses
 from .sizes import Sizes
 
-_CHART_STEPS = 400
 _CROWDED = 0.7
-
-
-class Step(Struct, frozen=True):
-    """One request, as the chart draws it."""
-
-    row: int
-    """The row just before the reply, where the surface is the request."""
-    tokens: int
-    window: int
-    miss: Miss | None = None
 
 
 class WindowView(Struct, frozen=True):
@@ -68,7 +56,6 @@ class Snapshot(Struct, frozen=True):
     """Adds up to `meter.used`. `unlogged` is what the requests hold and the log lacks."""
     counted: bool
     """Whether the sizes follow from reported usage, and are not only estimated."""
-    steps: list[Step]
     windows: list[WindowView]
     anchors: list[Anchor]
     problems: list[Problem]
@@ -91,19 +78,6 @@ def window_view(gauge: Gauge, window: Window, row: int) -> WindowView:
         [percent for percent in window.sent if whole or percent in crossed],
         window.reminded and whole,
     )
-
-
-def _steps(session: Session, row: int) -> list[Step]:
-    steps = session.steps
-    stop = min(len(steps.prompts), steps.count(row) + _CHART_STEPS // 2)
-    first, found = max(0, stop - _CHART_STEPS), list[Step]()
-    number = session.window_at(steps.rows[first]).number if stop else 1
-    missed = {miss.row: miss for miss in misses(session, first, stop)}
-    for reply, tokens in zip(steps.rows[first:stop], steps.prompts[first:stop], strict=True):
-        while number < len(session.windows) and session.windows[number].start <= reply:
-            number += 1
-        found.append(Step(reply - 1, tokens, number, missed.get(reply)))
-    return found
 
 
 def _is_fixed(session: Session, meter: Meter, tokens: int) -> bool:
@@ -160,7 +134,6 @@ def take(
         surface,
         composition,
         meter.used_origin == "reported",
-        _steps(session, row),
         closed[:settled] + recent,
         anchors,
         log.problems(live),

@@ -4,10 +4,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ctxtop.engine.meter.misses import misses
 from ctxtop.engine.meter.prices import cost_of
-from ctxtop.engine.meter.snapshot import take
 from ctxtop.engine.model.config import Config
 from ctxtop.engine.model.steps import Usage
+from ctxtop.engine.model.text import short
+from ctxtop.tui.feed.plot import columns_of
+from ctxtop.widgets.chart import Bar
 from support.common import configure, ctxtop, ctxtop_json, follow
 from support.other_logs import ClaudeLog, PiLog
 
@@ -67,9 +70,13 @@ def test_each_miss_has_its_size_and_cause_and_is_on_the_chart(home):
     assert [(each["label"], each["call"], each["uncached"]) for each in cost["compactions"]] == [("T1", None, 6010)]
     assert [window["requests"] for window in cost["windows"]] == [5, 1]
     assert "idle too long (19 min)" in ctxtop("cost", path).out
-    opened = follow(path)
-    causes = [step.miss and step.miss.cause for step in take(opened.gauge(), opened.sizes, False).steps]
-    assert causes == [None, None, "idle", "model", "start", "reset"]
+    session = follow(path).log.session
+    marks = {bar.row: bar.miss for bar in columns_of(session, 80, list(misses(session))) if isinstance(bar, Bar)}
+    assert [mark.partition(",")[0] for mark in marks.values()] == [
+        "",
+        "",
+        *(f"{short(tokens)} at #{seq}" for seq, tokens, _ in expected),
+    ]
 
 
 def test_a_provider_with_no_cache_has_no_misses(home):
