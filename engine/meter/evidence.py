@@ -10,6 +10,7 @@ _LEAST_GROWTH = 2
 """A compaction of a window that has not grown to this many times its base was forced, and shows no trigger."""
 _SLACK = 0.05
 """A host decides on its own estimate of the next request, which differs this much from what is then reported."""
+_RUN = 2048
 
 
 class Firing(NamedTuple):
@@ -62,31 +63,46 @@ def _firing(session: Session, anchor: Anchor) -> Firing | None:
     return Firing(passed(session, window), anchor.before + unsent)
 
 
-def _firings(session: Session, limits: Limits, settled: dict[int, Firing | None]) -> Iterator[Firing]:
-    for anchor in session.anchors:
-        if not anchor.number or not _same(session.limits_at(anchor.row), limits):
-            continue
-        firing = settled[anchor.number] if anchor.number in settled else _firing(session, anchor)
-        if anchor.number < len(session.windows) - 1:  # the window that it opened has closed too
-            settled[anchor.number] = firing
-        if firing:
-            yield firing
-
-
 class Evidence(NamedTuple):
     """Of one model, over the whole session."""
 
     peak: int
     firings: list[Firing]
 
-    @classmethod
-    def of(cls, session: Session, limits: Limits, settled: dict[int, Firing | None]) -> "Evidence":
-        """`settled` keeps, from one call to the next, what can no longer change."""
+
+class Witness:
+    """Gathers the evidence of one session as it grows, and remembers what lies before its last two windows."""
+
+    def __init__(self) -> None:
+        self._firings: dict[int, tuple[Limits, Firing | None]] = {}
+        """An anchor's number -> the model that it compacted, and what it shows."""
+        self._fullest: dict[tuple[int, int], int] = {}
+        """A run of steps -> the first of them with the largest request."""
+
+    def evidence(self, session: Session, limits: Limits) -> Evidence:
         steps, peak = session.steps, 0
         for span, following in zip(session.limits, [*session.limits[1:], None], strict=False):
             first, stop = steps.count(span.row - 1), steps.count(following.row - 1) if following else len(steps)
             if first < stop and _same(span, limits):
-                prompts = steps.prompts[first:stop]
-                fullest = steps.rows[first + prompts.index(most := max(prompts))]
-                peak = max(peak, most, session.readings.at(fullest) or 0)
-        return cls(peak, list(_firings(session, limits, settled)))
+                step = max(self._fullest_of_runs(session, first, stop), key=steps.prompts.__getitem__)
+                peak = max(peak, steps.prompts[step], session.readings.at(steps.rows[step]) or 0)
+        shown = (self._shown_by(session, anchor, anchor.number) for anchor in session.anchors if anchor.number)
+        return Evidence(peak, [firing for model, firing in shown if firing and _same(model, limits)])
+
+    def _fullest_of_runs(self, session: Session, first: int, stop: int) -> Iterator[int]:
+        settled = session.steps.count(session.windows[-2:][0].start)
+        for start in range(first, stop, _RUN):
+            run = start, min(start + _RUN, stop)
+            if (step := self._fullest.get(run)) is None:
+                prompts = session.steps.prompts[slice(*run)]
+                step = start + prompts.index(max(prompts))
+                if run[1] <= settled:
+                    self._fullest[run] = step
+            yield step
+
+    def _shown_by(self, session: Session, anchor: Anchor, number: int) -> tuple[Limits, Firing | None]:
+        if (shown := self._firings.get(number)) is None:
+            shown = session.limits_at(anchor.row), _firing(session, anchor)
+            if number < len(session.windows) - 1:  # the window that it opened has closed too
+                self._firings[number] = shown
+        return shown

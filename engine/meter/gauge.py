@@ -13,7 +13,7 @@ from ..model.memory import StrategyName
 from ..model.text import short
 from ..reading.log import Log
 from .budget import Budget, BudgetRules, charged_from, crossed, hosts_budget, notice_level, own_budget
-from .evidence import Evidence, Firing, outlived, passed
+from .evidence import Evidence, Witness, outlived, passed
 from .models import listed_window
 from .pressure import branch_window, last_step, pressure, uncounted, used_at
 from .sizes import Sizes
@@ -25,7 +25,7 @@ _RATE_STEPS = 10
 _ROUND_WINDOW = 100_000
 _LEAST_TRIGGER = 0.05
 """A compaction below this share of the window was forced by something else."""
-_settled = WeakKeyDictionary[Log, dict[int, Firing | None]]()
+_witnesses = WeakKeyDictionary[Log, Witness]()
 """A log that is followed gets a new gauge at every change, and can have a thousand compactions."""
 
 
@@ -111,7 +111,7 @@ class Gauge:
 
     def _seen(self, limits: Limits) -> Evidence:
         if (key := (limits.model, limits.window)) not in self._evidence:
-            self._evidence[key] = Evidence.of(self.session, limits, _settled.setdefault(self.log, {}))
+            self._evidence[key] = _witnesses.setdefault(self.log, Witness()).evidence(self.session, limits)
         return self._evidence[key]
 
     def size(self, row: int) -> tuple[int, Origin]:
