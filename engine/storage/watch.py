@@ -1,35 +1,35 @@
-"""Being told when a log may have changed."""
+"""Being told when a log has changed."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-_STEP_MS = 20
-_DEBOUNCE_MS = 10
+from .fingerprint import signature
+
+_BUSY_PAUSE, _QUIET_PAUSE = 0.01, 0.05
+_BUSY_SECONDS = 2
 
 
 class Watch:
-    """Calls `changed` from a thread of its own. It is only a hint: callers also look once a second."""
+    """Calls `changed` from a thread of its own. It looks more often just after a change, when another is likely."""
 
     def __init__(self, path: Path, changed: Callable[[], None]) -> None:
-        self.folder = path.resolve().parent
+        self.path = path
+        """May be set to another at any time."""
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(changed,), name="watch", daemon=True)
         self._thread.start()
 
     def _run(self, changed: Callable[[], None]) -> None:
-        from watchfiles import watch  # pyright: ignore[reportUnknownVariableType]
-
-        with suppress(OSError, RuntimeError):  # out of watches, or the folder has gone
-            for _ in watch(
-                self.folder,
-                watch_filter=None,
-                recursive=False,
-                step=_STEP_MS,
-                debounce=_DEBOUNCE_MS,
-                stop_event=self._stop,
-            ):
+        seen, busy_until = None, 0.0
+        while not self._stop.wait(_BUSY_PAUSE if time.monotonic() < busy_until else _QUIET_PAUSE):
+            before, seen = seen, None
+            with suppress(OSError):
+                seen = signature(self.path)
+            if seen != before:
+                busy_until = time.monotonic() + _BUSY_SECONDS
                 changed()
 
     def close(self) -> None:

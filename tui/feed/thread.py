@@ -161,7 +161,7 @@ class Feed:
                 vars(self).pop(name, None)
 
     def _follow(self) -> None:
-        time.sleep(_FIRST_PAINT_SECONDS)  # the imports behind the next two lines would hold up the first full screen
+        time.sleep(_FIRST_PAINT_SECONDS)  # the imports behind the tokenizer would hold up the first full screen
         watch = Watch(self._opened.log.source.path, self._wake.set)
         tokenizer.load()
         busy, inputs = 0, None
@@ -179,9 +179,7 @@ class Feed:
                 before, inputs = inputs, self._builder.inputs(self._conditions)
                 if changed := woken or inputs != before:
                     self._publish()
-                if watch.folder != self._opened.log.source.path.resolve().parent:
-                    watch.close()
-                    watch = Watch(self._opened.log.source.path, self._wake.set)
+                watch.path = self._opened.log.source.path
                 busy = busy + 1 if self._rest(began, busy) else 0
                 # After the rest, in which the screen has been painted.
                 if changed and not self._asked.is_set() and self._builder.refine(self._asked.is_set):
