@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -25,6 +26,9 @@ R = TypeVar("R")
 
 class BaseScreen(Screen[T]):
     """The stylesheet adapts to its size through the classes -wide, -tall and -tiny."""
+
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+    """The widgets that gain and lose the focus repaint themselves. Textual would repaint the whole screen too."""
 
     @dataclass
     class Told(Message):
@@ -129,7 +133,7 @@ class BaseScreen(Screen[T]):
         if self._field is None:
             self._field = Input(id="find", compact=True)
             await self.mount(self._field, before=footers.first())
-        self._field.placeholder, self._field.display = placeholder, True
+        self._field.placeholder, self._field.visible = placeholder, True
         if value is not None:
             self._field.value = value
         self.set_focus(self._field)
@@ -141,17 +145,17 @@ class BaseScreen(Screen[T]):
     @property
     def typed(self) -> str | None:
         """What is in the field, while it is open."""
-        return self._field.value if self._field and self._field.display else None
+        return self._field.value if self._field and self._field.visible else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """In a field, the key that opened it is text. Textual knows that of letters, but not of the slash."""
         return not (action in ("search", "filter") and self.focused and self.focused.check_consume_key("a", "a"))
 
     def close_field(self) -> bool:
-        """False if it was not open."""
-        if self._field is None or not self._field.display:
+        """False if it was not open. It keeps its place in the layout, or every other widget would be repainted."""
+        if self._field is None or not self._field.visible:
             return False
-        self._field.display = False
+        self._field.visible = False
         return True
 
     def on_descendant_blur(self) -> None:
