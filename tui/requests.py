@@ -98,6 +98,7 @@ class RequestController:
         open_copy = self._navigator.open_copy()
 
         def run() -> "tuple[Operator, T]":
+            tokenizer.load(wait=1)  # not at the start: it takes 40 MB, and many only ever read
             operator = operator_of(open_copy())
             return operator, work(operator)
 

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from ...engine.catalog.registry import channel_of, open_log, open_session
 from ...engine.control.config_file import ConfigFile
 from ...engine.control.open_session import OpenSession
-from ...engine.meter.tokenizer import tokenizer
 from ...engine.model.errors import BadInput, Refused
 from ...engine.recall.attention import turn_of
 from ...engine.storage.watch import Watch
@@ -161,9 +160,8 @@ class Feed:
                 vars(self).pop(name, None)
 
     def _follow(self) -> None:
-        time.sleep(_FIRST_PAINT_SECONDS)  # the imports behind the tokenizer would hold up the first full screen
+        time.sleep(_FIRST_PAINT_SECONDS)  # what the first update left for later would hold up its painting
         watch = Watch(self._opened.log.source.path, self._wake.set)
-        tokenizer.load()
         busy, inputs = 0, None
         try:
             while threading.main_thread().is_alive():
