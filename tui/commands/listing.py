@@ -94,7 +94,7 @@ class _Fitted:
     """For a terminal: columns that fit its width, and how the turn stands on a line below."""
 
     def __init__(self, width: int, shown: "list[SessionSummary]", ids: set[str]) -> None:
-        self._width, self._ids = width, _short_ids(ids)
+        self._width, self._ids, self._home = width, _short_ids(ids), os.path.expanduser("~")
         self._state = 10 if any(summary.error for summary in shown) else 7
         self._id = min(_LONGEST_ID, max(2, *(len(self._ids[summary.header.id]) for summary in shown)))
         self.heading = self._row("STATE", "HOST", ("USED", "CONTEXT", "WIN"), "AGE", "ID", "TITLE", "FOLDER")
@@ -111,7 +111,7 @@ class _Fitted:
     def lines(self, summary: "SessionSummary") -> Iterator[str]:
         from ...widgets.cells import fit
 
-        header, home = summary.header, os.path.expanduser("~")
+        header, home = summary.header, self._home
         used = "?" if summary.percent is None else f"{'~' * summary.assumed}{summary.percent}%"
         at_home = f"{header.cwd}{os.sep}".startswith(home + os.sep)
         yield self._row(

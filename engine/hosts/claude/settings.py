@@ -45,12 +45,13 @@ class Settings:
     """The user's settings, then the project's, over the variables that ctxtop itself was started with."""
 
     def __init__(self, home: Path, cwd: str) -> None:
-        project = [Path(cwd, ".claude", name) for name in ("settings.json", "settings.local.json")] if cwd else []
+        # As text, because a list of sessions looks these up for every project.
+        project = [os.path.join(cwd, ".claude", name) for name in ("settings.json", "settings.local.json") if cwd]
         self._keys: Json = {}
         self._variables: Json = {}
-        for file in (home / "settings.json", *project):
+        for file in filter(os.path.isfile, (os.path.join(home, "settings.json"), *project)):
             with suppress(OSError, *BAD_ROW):
-                keys = parse_object(file.read_text(encoding="utf-8-sig").encode()) if file.is_file() else {}
+                keys = parse_object(Path(file).read_text(encoding="utf-8-sig").encode())
                 self._keys |= keys
                 self._variables |= as_object(keys.get("env"))
 

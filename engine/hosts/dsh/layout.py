@@ -22,7 +22,8 @@ def home() -> Path:
 
 def homes_of(logs: Iterable[Path]) -> list[Path]:
     """The homes that these logs lie in, and the user's own."""
-    return list(dict.fromkeys([*(found for log in logs for found in log.absolute().parents[3:4]), home()]))
+    projects = {log.parts[:-2]: log for log in logs}.values()  # one log of each, as `parents` is slow
+    return list(dict.fromkeys([*(found for log in projects for found in log.absolute().parents[3:4]), home()]))
 
 
 def plugin_folder(home: Path) -> Path:
@@ -51,24 +52,33 @@ def why_not_writable(version: int) -> str:
     )
 
 
-def format_of(path: Path) -> int | None:
-    found = _LOG_NAME.fullmatch(path.name)
+def _format_named(name: str) -> int | None:
+    found = _LOG_NAME.fullmatch(name)
     return int(found[1] or 0) if found else None
 
 
-def generations(folder: Path) -> dict[int, Path]:
+def format_of(path: Path) -> int | None:
+    return _format_named(path.name)
+
+
+def generations(folder: str | Path) -> dict[int, str]:
+    """The names of a session's logs, by format."""
     try:
-        paths = [folder / name for name in sorted(os.listdir(folder))]
+        names = sorted(os.listdir(folder))
     except OSError:
         return {}
-    return {version: path for path in paths if (version := format_of(path)) is not None}
+    return {version: name for name in names if (version := _format_named(name)) is not None}
 
 
-def newest(folder: Path) -> Path | None:
+def newest_name(folder: str | Path) -> str | None:
     """The highest generation that we can read; failing that, any, so that opening it explains why not."""
     found = generations(folder)
     readable = [version for version in found if version <= NEWEST_FORMAT]
     return found[max(readable or found)] if found else None
+
+
+def newest(folder: Path) -> Path | None:
+    return folder / name if (name := newest_name(folder)) else None
 
 
 def folder_name(session_id: str) -> str:

@@ -32,8 +32,8 @@ class DshReader(Reader):
 
     def discover(self) -> Iterator[str]:
         for root in self.roots():
-            folders = (Path(folder.path) for project in entries(root) for folder in entries(project.path))
-            yield from map(str, filter(None, map(layout.newest, folders)))
+            folders = (folder.path for project in entries(root) for folder in entries(project.path))
+            yield from (os.path.join(folder, name) for folder in folders if (name := layout.newest_name(folder)))
 
     def identify(self, rows: list[Json], path: Path) -> Header | None:
         row = rows[-1]
@@ -98,8 +98,8 @@ class DshReader(Reader):
         return latest if latest and (layout.format_of(latest) != version or not path.exists()) else path
 
     def warnings(self, path: Path) -> list[str]:
-        newer = [found for version, found in layout.generations(path.parent).items() if version > layout.NEWEST_FORMAT]
-        return [f"{found.name} is in a newer format than ctxtop reads, so this may be out of date" for found in newer]
+        newer = [name for version, name in layout.generations(path.parent).items() if version > layout.NEWEST_FORMAT]
+        return [f"{name} is in a newer format than ctxtop reads, so this may be out of date" for name in newer]
 
     def text_tokens(self, text: str) -> int:
         from . import tokens
