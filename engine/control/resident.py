@@ -37,8 +37,6 @@ from .port import Port
 from .room import Incoming
 from .tool_definitions import definitions
 
-_FIRST_READ_SECONDS = 1
-"""How long one step waits for a long log, so that its pins are in the first request."""
 _MAIL_SECONDS = 0.05
 _writing = threading.Lock()
 
@@ -71,6 +69,8 @@ class Pipe(ABC):
     reader: Reader
     watches_mail = True
     """If it cannot watch a folder, it is sent the id `mail` whenever a request comes."""
+    first_read_seconds: float = 1
+    """How long one step waits for a long log, so that its pins are in the first request."""
 
     @abstractmethod
     def abilities(self, event: Json) -> Abilities:
@@ -120,13 +120,13 @@ class _Agent:
         except CtxtopError as error:
             self.error = str(error)
 
-    def wait(self, kind: str) -> None:
+    def wait(self, kind: str, seconds: float) -> None:
         if kind in ("tool", "compacting"):
             self.loader.join()
         elif kind == "introduce":
-            self.loader.join(_FIRST_READ_SECONDS / 4)
+            self.loader.join(seconds / 4)
         elif not self.waited:
-            self.loader.join(_FIRST_READ_SECONDS)
+            self.loader.join(seconds)
             self.waited = kind == "step"
 
 
@@ -189,7 +189,7 @@ class Resident:
         if name not in self._agents and path.is_file():
             self._agents[name] = _Agent(self, sent, path)
         if agent := self._agents.get(name):
-            agent.wait(event.event)
+            agent.wait(event.event, pipe.first_read_seconds)
         if agent is None or agent.dispatcher is None:
             config, abilities = self.config_file.current(), pipe.abilities(sent)
             strategy, automatic = choice = choose(config, abilities=abilities)

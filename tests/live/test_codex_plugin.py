@@ -67,7 +67,7 @@ def test_hooks_are_left_for_the_user_to_trust_and_an_uninstall_leaves_nothing(ho
     host.start(resume=True)
     assert ctxtop_json("status", host.session)["control"] == "plugin not seen"
     host.run("Next.")
-    assert ctxtop_json("status", host.session)["control"] == "control ready"
+    until(lambda: ctxtop_json("status", host.session)["control"] == "control ready")
     host.stop()
 
     configure("enabled = true")

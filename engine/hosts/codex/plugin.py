@@ -15,9 +15,12 @@ from ...strategies.choice import guides
 from .layout import ABILITIES, HOOK_TOKENS, HOOK_TOOL, PLUGIN, tools_file
 
 HOOKS, SERVERS = f"{PLUGIN}/hooks/hooks.json", f"{PLUGIN}/.mcp.json"
-_PATIENCE_SECONDS = 2
-_STARTING_SECONDS = 1
-"""When a thread opens, Codex waits another second for a server that has not answered."""
+_PATIENCE_SECONDS = 1
+"""For each thing that Codex waits for, because two can come one after the other. It takes only whole seconds."""
+_COMPACTED_SECONDS = 2
+"""The hook after a compaction has the most to do. It takes over one only while Python is seen to run."""
+_WATCHDOG = ["/bin/sh", "-c", '(sleep 0.9; kill -ALRM $$) >/dev/null 2>&1 & exec "$@"', "sh"]
+"""Ends a Python that has not got as far as ignoring the alarm."""
 _FOLDER_VARIABLES = ["XDG_DATA_HOME", "XDG_CACHE_HOME", "TIKTOKEN_CACHE_DIR", "LOCALAPPDATA"]
 """Codex gives a server almost none of its environment unless asked."""
 
@@ -51,8 +54,9 @@ def _arguments(module: str, home: Path, config: Path) -> list[str]:
 def _hooks(python: str, home: Path, config: Path, each_step: bool) -> Json:
     def started(matcher: str, seconds: int) -> Json:
         """In a process of its own, because Codex never restarts a server that has died."""
-        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-        command = join([python, *_arguments("session_start", home, config), str(seconds)])
+        words = [python, *_arguments("session_start", home, config), str(seconds)]
+        guard = _WATCHDOG if seconds > _PATIENCE_SECONDS else []
+        command = subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join([*guard, *words])
         hook = {"type": "command", "command": command, "timeout": seconds, "additionalContextLimit": 0}
         return {"matcher": matcher, "hooks": [hook]}
 
@@ -68,7 +72,7 @@ def _hooks(python: str, home: Path, config: Path, each_step: bool) -> Json:
         ]
 
     hooks = {
-        "SessionStart": [started("compact", _PATIENCE_SECONDS), started("resume|fork", _STARTING_SECONDS)],
+        "SessionStart": [started("compact", _COMPACTED_SECONDS), started("resume|fork", _PATIENCE_SECONDS)],
         "UserPromptSubmit": served(prompt="${prompt}"),
         "PermissionRequest": served(adds=False),
     }
@@ -83,7 +87,7 @@ def files(python: str, home: Path, config: Path, each_step: bool) -> dict[str, J
         "command": python,
         "args": _arguments("mcp", home, config),
         "env_vars": _FOLDER_VARIABLES,
-        "startup_timeout_sec": _STARTING_SECONDS,
+        "startup_timeout_sec": _PATIENCE_SECONDS,
     }
     return {
         ".agents/plugins/marketplace.json": {"name": PLUGIN, "plugins": [listed]},

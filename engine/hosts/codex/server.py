@@ -23,12 +23,12 @@ from ...model.message import Json, as_object, as_text
 from ...model.text import utf8
 from ...reading.log import Log
 from ...storage.private import private_dir
-from . import forks, layout, plugin
+from . import forks, layout, plugin, pulse
 from .hooks import HookPort, joined, unsent_checkpoint
 from .layout import ABILITIES
 from .reader import CodexReader, find, find_in
 
-_BUSY_SECONDS = 0.5
+_BUSY_SECONDS = 0.25
 """How long a hook waits for a tool's call to end."""
 _MOST_BYTES = 4 * layout.HOOK_TOKENS
 _MEMO_TOKENS = (None, layout.HOOK_TOKENS // 2, 0)
@@ -39,6 +39,7 @@ class CodexPipe(Pipe):
     """The hooks and the tool calls that reach this server, one at a time."""
 
     reader = CodexReader()
+    first_read_seconds = 0.6
     latest: HookPort | None = None
 
     def abilities(self, event: Json) -> Abilities:
@@ -87,6 +88,7 @@ class Server(Resident):
             self._threads[thread] = loaded
             private_dir(private_dir(self.mailbox.folder.parent) / self.mailbox.folder.name)
             self.mailbox.attend()
+            pulse.start(self.mailbox.folder, thread)
             self._publish()
             self.mailbox.sweep_neighbours()
 

@@ -6,13 +6,14 @@ they are made once the clock runs.
 
 import json
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from . import layout
+from . import layout, pulse
 from .layout import ABILITIES
 
 _MARGIN_SECONDS = 0.3
@@ -58,11 +59,18 @@ def _texts(home: Path, config_path: Path, path: Path, compacted: bool) -> Iterat
 
 
 def main() -> None:
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)  # the watchdog is for a Python that never gets here
     event, answers = json.loads(sys.stdin.buffer.read()), [""]
     if path := event.get("transcript_path"):  # a thread that is not saved has none
         texts = _texts(Path(sys.argv[1]), Path(sys.argv[2]), Path(path), event.get("source") == "compact")
         (worker := threading.Thread(target=lambda: [answers.append(text) for text in texts], daemon=True)).start()
-        worker.join(float(sys.argv[3]) - _MARGIN_SECONDS)
+        worker.join(1 - _MARGIN_SECONDS)
+        # The hook of a prompt may follow, and a server that hangs will use up the other second.
+        if worker.is_alive() and not pulse.has_stalled(
+            layout.run_folder(Path(sys.argv[1])), event.get("session_id", "")
+        ):
+            worker.join(float(sys.argv[3]) - 1)
     print(layout.hook_output("SessionStart", answers[-1]), flush=True)
     os._exit(0)
 
