@@ -1,12 +1,14 @@
 """The lines of the breakdown: each group's size, its share of the window, and what is stale in it."""
 
+import re
+
 from ..engine.model.text import short
 from ..engine.recall.breakdown import Group
 from .cells import fit, fit_path
 from .styled import Spans
 
 _STALE_WORDS = ("outdated", "repeated")
-_UNLOGGED = "sent, but not in the log, such as the system prompt and tools"
+_NO_PATH = re.compile(r"[ |*(^]")
 
 
 def remarks(group: Group) -> Spans:
@@ -14,8 +16,6 @@ def remarks(group: Group) -> Spans:
     parts = group.note.split(", ")
     stale = ", ".join(part for part in parts if part.endswith(_STALE_WORDS))
     rest = ", ".join(part for part in parts if not part.endswith(_STALE_WORDS))
-    if (group.name, group.count) == ("unlogged", 0):
-        rest = _UNLOGGED
     return [(stale, "warn"), (" · " * bool(stale and rest), "muted"), (rest, "bad" if rest == "failed" else "muted")]
 
 
@@ -25,7 +25,7 @@ def group_line(group: Group, total: int, largest: int, name_width: int, width: i
     filled = max(bool(group.tokens), round(room * group.tokens / max(1, largest)))
     stale = round(filled * (group.outdated + group.repeated) / max(1, group.tokens))
     name_width = min(name_width, max(12, (width - room - 15) * 3 // 5))
-    name = group.name if " " in group.name else fit_path(group.name, name_width)
+    name = group.name if _NO_PATH.search(group.name) else fit_path(group.name, name_width)
     return [
         (f"{short(group.tokens):>5} ", "bold"),
         (f"{group.tokens / max(1, total):>4.0%} ", "muted"),

@@ -215,7 +215,7 @@ class Operator:
         after = None if session.used is None else max(0, session.used + change)
         facts = [
             self._session_line(),
-            ("Results", f"{len(rows)}, at seqs {names}"),
+            ("Results", f"{len(rows)}, at seq{'s' * (len(rows) > 1)} {names}"),
             (
                 "Tokens",
                 f"{'frees' if change < 0 else 'adds'} ≈{short(abs(change))}: {short(session.used)} → ≈{short(after)}",

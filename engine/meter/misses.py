@@ -23,11 +23,11 @@ _WORDS: dict[Cause, str] = {
     "prune": "earlier messages were changed",
     "idle": "idle too long",
     "fork": "the first request of a fork",
-    "turn": "a new turn dropped the last turn's reasoning",
-    "copied": "a copy without its time; see the parent",
-    "shrank": "the host dropped something without logging it",
-    "start": "the system prompt or tools changed; neither is logged",
-    "provider": "the provider did not serve an unchanged history",
+    "turn": "the last turn's reasoning was dropped",
+    "copied": "a fork's copy; the parent has the cause",
+    "shrank": "the host dropped something unlogged",
+    "start": "the unlogged prompt or tools changed",
+    "provider": "lost by the provider; history unchanged",
     "unknown": "the log shows no cause",
 }
 _LEAST_TOKENS, _LEAST_SHARE = 2048, 0.1

@@ -15,6 +15,8 @@ from ..model.text import one_line, plural
 
 Grouping = Literal["role", "tool", "server", "file", "command"]
 _OTHERS = {"server": "built-in tools", "file": "other tool calls", "command": "other tool calls"}
+_NO_COMMAND = {"read": "reading files", "search": "searching", "edit": "changing files", "write": "changing files"}
+"""A host may do these through its shell too."""
 _DONE = {"read": "read", "edit": "edited", "write": "written", "run": "run", "search": "searched"}
 _DEFINITIONS = "tool definitions"
 _NAME_CHARS = 200
@@ -34,6 +36,7 @@ class Group(Struct, frozen=True):
     outdated: int = 0
     """The tokens of reads that come again later, and of reads of a file that has been changed since."""
     children: "list[Group]" = []
+    has_results: bool = False
 
 
 class _Placed(NamedTuple):
@@ -42,6 +45,7 @@ class _Placed(NamedTuple):
     path: tuple[str, ...]
     tokens: int
     piece: Piece | None = None
+    note: str = ""
 
 
 def _note(pieces: list[Piece]) -> str:
@@ -60,8 +64,10 @@ def _group(name: str, placed: list[_Placed], children: list[Group], note: str | 
         for mark in ("repeated", "outdated")
     ]
     rows = sorted({row for piece in pieces for row in piece.rows})
-    note = _note(pieces) if note is None else note
-    return Group(name, sum(each.tokens for each in placed), len(pieces), rows, note, marked[0], marked[1], children)
+    note = (_note(pieces) or placed[0].note) if note is None else note
+    results = any(piece.role == "results" or (piece.call and len(piece.rows) > 1) for piece in pieces)
+    tokens = sum(each.tokens for each in placed)
+    return Group(name, tokens, len(pieces), rows, note, marked[0], marked[1], children, results)
 
 
 class _Tree:
@@ -99,11 +105,19 @@ class _Tree:
             main = next((each for each in commands if not each.looks), None)
             main = main or next((each for each in commands if each.program not in ("cd", "echo")), None)
             return [(one_line(main.family, _NAME_CHARS) if main else tool, self._target(piece))]
+        if self._by == "command" and intent.verb in _NO_COMMAND:
+            return [(_NO_COMMAND[intent.verb], tool, self._target(piece))]
         return [(_OTHERS[self._by], tool, self._target(piece))]
+
+    def _logs_prompt(self, tally: Tally) -> bool:
+        return bool(tally.system) or any(part_of(self._session, item) == "system" for item in tally.counted)
 
     def _fixed(self, tally: Tally, row: int) -> Iterator[_Placed]:
         yield _Placed(("system",), tally.system)
-        yield _Placed(("unlogged",), tally.unlogged)
+        lacking = " and ".join(["the system prompt"] * (not self._logs_prompt(tally)) + ["tools"] * (not tally.tools))
+        yield _Placed(
+            ("unlogged",), tally.unlogged, note="sent but not logged" + f", such as {lacking}" * bool(lacking)
+        )
         limits = self._session.limits_at(row)
         weights = {_OTHERS["server"]: max(0, limits.tools - sum(limits.servers.values()))} | limits.servers
         for server, tokens in zip(weights, divide(tally.tools, list(weights.values())), strict=True):

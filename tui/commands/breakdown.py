@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _SHOWN = (25, 5)
 """Lines of the top level, and of each group below it."""
 _NAME_WIDTH = 44
-_UNLOGGED = "sent, but not in the log, such as the system prompt and tools"
 
 
 def _json(session: "Session", group: "Group", depth: int) -> "Json":
@@ -37,7 +36,7 @@ def _rows(groups: "list[Group]", depth: int, level: int, everything: bool) -> It
     for group in shown:
         name, room = group.name, _NAME_WIDTH - 2 * level
         name = name if everything or len(name) <= room else f"{name[: room // 3]}…{name[room // 3 + 1 - room :]}"
-        yield group.tokens, "  " * level + name, _UNLOGGED if (name, group.count) == ("unlogged", 0) else group.note
+        yield group.tokens, "  " * level + name, group.note
         if level + 1 < depth:
             yield from _rows(group.children, depth, level + 1, everything)
     if rest := groups[len(shown) :]:

@@ -135,7 +135,7 @@ class Breakdown(TabbedDialog[int]):
         if group and (group.children or group.rows):
             keys.insert(0, ("enter", "open" if group.children else "read"))
         if self._drop and group:
-            keys += [("d", "drop")] * bool(group.rows)
+            keys += [("d", "drop")] * group.has_results
             keys += [("o", "drop stale reads")] * bool(_staleness(self._listed))
         return [*keys, ("esc", "up" if len(self._descent.trail) > 1 else "close")]
 
