@@ -45,6 +45,10 @@ def taking_turns(measures, rounds):
     return [median(times) for times in zip(*runs, strict=True)]
 
 
+def milliseconds(value):
+    return f"{value * 1000:.0f} ms" if value >= 0.01 else f"{value * 1000:.1f} ms"
+
+
 def p95(values):
     return sorted(values)[int(len(values) * 0.95)]
 

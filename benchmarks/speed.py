@@ -21,10 +21,11 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
-from harness import CTXTOP, Terminal, isolate, p95, peak_megabytes, seconds, table, taking_turns
+from harness import CTXTOP, Terminal, isolate, milliseconds, p95, peak_megabytes, seconds, table, taking_turns
 
 # isort: split
 import logs
+import speed_views
 import speed_year
 
 from ctxtop.engine.catalog.registry import operator_of
@@ -49,10 +50,6 @@ Bare().run()
 
 def forget():
     shutil.rmtree(cache.folder(), ignore_errors=True)
-
-
-def milliseconds(value):
-    return f"{value * 1000:.0f} ms" if value >= 0.01 else f"{value * 1000:.1f} ms"
 
 
 def against(value, baseline, faster=False):
@@ -261,7 +258,8 @@ def dsh_column(work, megabytes, given, needle):
     else:
         path = logs.write(home, "dsh", megabytes)
     os.sync()  # writing it back would take a core from the first measurements
-    column = dict([*command_line(path, needle), *in_process(path), *start_up(path), *live_app(path, needle)])
+    column = dict([*command_line(path, needle), *in_process(path), *start_up(path)])
+    column.update([*speed_views.rows(path), *live_app(path, needle)])
     shutil.rmtree(home)
     return column
 
