@@ -40,7 +40,7 @@ def with_subagents(made: Bill, subagents: list[SessionCost]) -> Spend:
     return together([made.total, without_money(theirs) if made.covers_subagents else theirs])
 
 
-def parts(made: Bill, subagents: list[SessionCost]) -> Iterator[Part]:
+def parts(made: Bill, subagents: list[SessionCost], title_width: int = 20) -> Iterator[Part]:
     yield Part("session", made.total)
     if made.inherited.steps:
         yield from (Part("  before the fork", made.inherited), Part("  since the fork", made.own))
@@ -50,7 +50,9 @@ def parts(made: Bill, subagents: list[SessionCost]) -> Iterator[Part]:
         yield Part(f"  window {number}", spend, first_rows[number])
         if (reset := resets.get(f"T{number}")) and reset.call.steps:
             yield Part(f"    of which T{number}", reset.call, reset.row)
-    yield from (Part(f"subagent {one_line(each.title or each.header.id, 20)}", each.spend) for each in subagents)
+    yield from (
+        Part(f"subagent {one_line(each.title or each.header.id, title_width)}", each.spend) for each in subagents
+    )
     if subagents:
         yield Part("with subagents", with_subagents(made, subagents))
 

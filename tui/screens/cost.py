@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
@@ -26,6 +27,7 @@ from .tabbed import TabbedDialog
 _HEADS = ["steps", "input", "cached", "written", "output", "cost"]
 _LEGEND = "In tokens: not cached, read from the cache, written to it, and output."
 _ROOM_FOR_MORE = 110
+_TITLE_WIDTH = 60
 _TABS = ("totals", "cache misses", "resets", "steps")
 _SUBAGENT_SECONDS = 3
 
@@ -53,8 +55,8 @@ def _fine_money(spend: Spend) -> str:
     return spend.money if spend.usd is None else f"{'≈' * spend.estimated}${spend.usd:.4f}"
 
 
-def _name_width(width: int) -> int:
-    return max(10, min(34, width - 50))
+def _name_width(width: int, longest: int) -> int:
+    return max(10, min(max(34, longest), width - 50))
 
 
 class _Statement:
@@ -74,17 +76,18 @@ class _Statement:
 
     def totals(self, found: list[SessionCost] | None, warnings: list[str]) -> _Sheet:
         made, subagents = self._bill, found or []
-        parts = list(bill_text.parts(made, subagents))
+        parts = list(bill_text.parts(made, subagents, _TITLE_WIDTH))
+        longest = max(cell_len(part.name) for part in parts)
 
         def line(index: int, width: int) -> Spans:
             name, spend, _ = parts[index]
             style = "bold" if name in ("session", "with subagents") else ""
-            return [(f"{fit(name, _name_width(width))} ", style), *_figures(bill_text.cells(spend))]
+            return [(f"{fit(name, _name_width(width, longest))} ", style), *_figures(bill_text.cells(spend))]
 
         notes = [*bill_text.notes(self._session, made, subagents), *[bill_text.missed(made)] * bool(made.misses)]
         notes += ["Looking for subagents…"] if found is None else warnings[:1]
         return _Sheet(
-            lambda width: [(" " * (_name_width(width) + 1), ""), *_figures(_HEADS, "muted")],
+            lambda width: [(" " * (_name_width(width, longest) + 1), ""), *_figures(_HEADS, "muted")],
             len(parts),
             line,
             lambda index: parts[index].row,
@@ -236,8 +239,11 @@ class Cost(TabbedDialog[int]):
 
     def on_rows_moved(self) -> None:
         self._reckoning.cursor = self.rows.cursor
-        # A narrow line cuts the cause short. Among the totals a row only says where a window begins.
-        set_titles(self.rows, "", self._statement.miss_at(self._row) if self._reckoning.tab else "")
+        # A narrow line cuts a cause or a subagent's title short.
+        names = self._sheet.names if self._sheet else ()
+        name = names[self.rows.cursor] if names else ""
+        whole = name * name.startswith("subagent") if names else self._statement.miss_at(self._row)
+        set_titles(self.rows, "", whole)
         self.show_keys()
 
     def on_rows_chosen(self) -> None:
