@@ -1,7 +1,7 @@
 // What the pipes of hosts that run on Node share: the Python child (resident.py), and the mailbox (mailbox.py).
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { existsSync, mkdirSync, renameSync, rmSync, utimesSync, watch, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, utimesSync, watch, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 const PROTOCOL = 2
@@ -157,6 +157,11 @@ export class Mailbox {
   publish(problem, sessions) {
     const status = JSON.stringify({ protocol: PROTOCOL, problem, sessions })
     if (status !== this.#published) this.#write(status)
+  }
+
+  /** Sooner than the watcher tells of it. */
+  hasMail() {
+    return readdirSync(this.folder).some(file => file.endsWith('.queued'))
   }
 
   #write(status) {

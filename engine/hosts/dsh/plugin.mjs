@@ -388,7 +388,7 @@ export function apply(ctx, config) {
 
   // The last safe point of a turn. Under `headless` there is no idle time after it.
   ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
-    if (states.get(agent)?.wanted) await guarded(() => converse(agent, { event: 'safe' }, { turn, signal }))
+    await guarded(() => states.has(agent) && mailbox.hasMail() && converse(agent, { event: 'safe' }, { turn, signal }))
   })
 
   // A retry skips pre-step, so what Python adds is appended here.
