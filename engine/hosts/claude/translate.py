@@ -59,6 +59,8 @@ class ClaudeTranslator(Translator):
     """The command in the message before, or whose output that message is."""
     expands: bool = False
     queue: TypingQueue = field(default_factory=TypingQueue)
+    attaches: bool = False
+    """This version logs attachments, so a typed message may yet get a row of its own."""
     renders: bool = False
     """This version logs every attachment as it was sent."""
 
@@ -108,6 +110,7 @@ class ClaudeTranslator(Translator):
             case Queued():
                 fold.recast(row, Kind.LOG)  # until it turns out to have been sent
                 self.queue.change(row, what)
+                self._deliver_early(fold, row)
             case Shape(key, sizes):
                 if sizes := sizes or self.shapes.get(key):
                     self.shapes[key] = sizes
@@ -155,6 +158,11 @@ class ClaudeTranslator(Translator):
             for item in typed:
                 fold.recast(item, Kind.USER)
                 fold.order(item)
+
+    def _deliver_early(self, fold: Fold, row: int) -> None:
+        """Once the last call has its result, since a log may end before the next request."""
+        if self.queue.handed_over and not self.attaches and next(reversed(self.calls), None) in self.results:
+            self._deliver(fold, row)
 
     # The model's messages and their results
 
@@ -241,13 +249,15 @@ class ClaudeTranslator(Translator):
             if "TaskCreate" in tools:
                 fold.holds(row, "todo changes")
             fold.turn(row, "working")
+        self._deliver_early(fold, row)
 
     # Every other message
 
     def _attached(self, fold: Fold, row: int, parent: int | None, fact: Attached) -> None:
+        first, self.attaches = not self.attaches, True
         self.renders |= bool(fact.role)
-        if fact.digest is not None:
-            self.queue.attached(fact.digest)
+        if fact.digest is not None and not self.queue.attached(fact.digest) and first:
+            return fold.recast(row, Kind.LOG)
         self._follow(fold, row, parent)
         surface = fold.session.surface
         if fact.role == "system":

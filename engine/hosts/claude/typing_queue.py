@@ -18,6 +18,8 @@ class TypingQueue(Struct):
 
     waiting: list[_Entry] = []
     handed_over: list[_Entry] = []
+    delivered: list[int | None] = []
+    """The digests of those that were last put in the context from their rows in the queue."""
 
     def change(self, row: int, fact: Queued) -> None:
         if fact.operation == "enqueue":
@@ -28,13 +30,17 @@ class TypingQueue(Struct):
             self.waiting.remove(entry)
             self.handed_over += [entry] if fact.operation == "remove" else []
 
-    def attached(self, digest: int) -> None:
+    def attached(self, digest: int) -> bool:
+        """Whether the attachment is the first to show this message."""
         for entry in (*self.handed_over, *self.waiting):
             if entry.digest == digest and not entry.attached:
                 entry.attached = True
-                return
+                return True
+        return digest not in self.delivered
 
     def deliver(self) -> list[int]:
         """The rows that the next request holds and that nothing else in the log shows."""
         entries, self.handed_over = self.handed_over, []
-        return [entry.row for entry in entries if entry.directs and not entry.attached]
+        shown = [entry for entry in entries if entry.directs and not entry.attached]
+        self.delivered = [entry.digest for entry in shown]
+        return [entry.row for entry in shown]
