@@ -34,7 +34,8 @@ def _last_result(log: Log, result: int) -> int:
     at = bisect_left(messages, result) + 1
     for later in messages[at : at + _REACH] if handle else ():
         message = log.message(later)
-        asking.update(call.call_id for call in message.calls if log.reader.intent(call).awaits == handle)
+        calls = (call for call in message.calls if handle in call.text)
+        asking.update(call.call_id for call in calls if log.reader.intent(call).awaits == handle)
         if asking.intersection(message.answers) and not message.running:
             return later
     return result
