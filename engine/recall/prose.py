@@ -10,7 +10,8 @@ from ..model.tokens import estimate
 _MOST_CHARS = 60_000
 _BARE_TOKENS = 8
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|[\n\u2028\u2029]",
+    r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)"
+    r"(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+|(?<=[。！？；])|[\n\u2028\u2029]",
     re.MULTILINE,
 )
 _BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)、])\s+")
@@ -65,6 +66,16 @@ _SETTLES = re.compile(
 _CAUSE = re.compile(
     r"(?i)\broot cause\b|\bthe (?:real |actual )?(?:problem|issue|bug|cause|culprit)(?: is| was|\W*:)"
     r"|根本?因|原因(?:是|在于)|问题(?:出在|在于)"
+)
+FINDS = re.compile(
+    r"\b(?:because|cause|(?:problem|issue|bug|reason) (?:is|was)|found|turns out|decided|there it is|pre-existing)\b"
+    r"|原因|因为|根因|发现|问题在|问题是|决定",
+    re.IGNORECASE,
+)
+_LEAVES_OPEN = re.compile(
+    r"(?i)\b(?:still (?:needs?|open|missing|fails?|failing|to)|not yet|remains? (?:open|to)|follow.?up|pre-existing"
+    r"|remaining (?:work|issues?|tasks?|gaps?|steps?|items?)|left (?:out|open)|unresolved|next steps?|[’']ll need to)\b"
+    r"|^\W*(?:critical|high|medium|blocker|P[01])\W*[:—–-]|还没|尚未|仍然|还需|下一步|遗留"
 )
 _PLEASANTRY = re.compile(
     r"(?i)(?:(?:good|great|excellent|perfect|nice)(?: \w+)?|you[’']re (?:absolutely )?right|now i (?:see|understand)"
@@ -163,9 +174,23 @@ def announces(sentence: str) -> bool:
     return _ANNOUNCES.match(sentence) is not None
 
 
+def is_pleasantry(sentence: str) -> bool:
+    return _PLEASANTRY.match(sentence) is not None
+
+
 def is_filler(sentence: str) -> bool:
     """Whether it is only a courtesy, or only says what the agent is about to do."""
-    return announces(sentence) or _PLEASANTRY.match(sentence) is not None
+    return announces(sentence) or is_pleasantry(sentence)
+
+
+def leaves_open(sentence: str) -> bool:
+    """Whether it says that something is still to do, or still wrong."""
+    return not is_question(sentence) and _LEAVES_OPEN.search(sentence) is not None
+
+
+def finds(text: str) -> bool:
+    """Whether it tells of something found out or decided."""
+    return FINDS.search(text) is not None
 
 
 def from_cause(text: str) -> str:
