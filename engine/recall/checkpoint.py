@@ -1,24 +1,30 @@
 """The checkpoint: a handover note, taken from the log, that stands in for a replaced span. See docs/checkpoint.md."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..model.config import Config
 from ..model.quoting import RULE, inline
+from ..model.tokens import estimate
 from ..reading.actions import all_todos, open_todos
 from ..reading.log import Log
 from . import prose
+from .digest import digest
 from .order_list import OrderList
 from .orders import Orders, orders_until
 from .progress import progress
-from .wording import fitting, said, section, size
+from .runs import Run
+from .ticket import ticket_in_hand
+from .wording import fitting, said, section, size, span
 from .work import Work
 from .working_set import working_set
 
-_USUAL = 2100
+_USUAL = 2170
 """Tokens of a checkpoint, apart from memory, the strategy's body and a long task."""
 _TASK_COUNTED = 350
 """A long task takes no more than this from the other sections."""
+_TICKET = 1200
+"""Like a long task, the ticket in hand comes on top."""
 _LEAST = 120
 """With less room than this, only what is promised is given."""
 _OPENING = (
@@ -62,6 +68,14 @@ def _goal_and_todos(log: Log, orders: Orders, most: int, window: int) -> list[st
     return [section("Goal", stated), section("Open todos", lines)]
 
 
+def _ticket(run: Run | None, kept: Collection[int], room: int) -> str:
+    if run is None or run.result in kept or room < _LEAST:
+        return ""
+    seq, text = run.log.session.name(run.result), run.output
+    words = said(text, seq=seq) if estimate(text) <= room else f" (cut) {span(digest(text, room, 0))}"
+    return section("The record that you looked up for this task", [f"#{seq} {inline(run.text, 100)} printed:{words}"])
+
+
 def _done(log: Log, orders: Orders, room: int) -> list[str]:
     """Those of earlier tasks are left to the replies that ended them."""
     since = orders.set_by.row if orders.task else 0
@@ -99,12 +113,15 @@ def compose(given: Ingredients, body: str = "", opening: str | None = None) -> s
     plan = _goal_and_todos(log, told, given.config.max_handoff_todos, given.window)
     orders = OrderList(told, kept, given.window, given.config.max_handoff_request_chars)
 
+    work = Work(log, session.last_row)
+    ticket = ticket_in_hand(work, told)
+    spec = _ticket(ticket, kept, min(_TICKET, given.window // 100, given.room // 4))
+
     promised = size(orders.lines(session))
     beyond = max(0, promised - _TASK_COUNTED)
-    others = size([*given.memory, body]) + beyond
+    others = size([*given.memory, body, spec]) + beyond
     room = _room(given, others) - size([head, RULE, hint, *plan]) - (promised - beyond) - 25
     room = room if room >= _LEAST else 0
-    work = Work(log, session.last_row)
     done = _done(log, told, room // 10)
     room -= size(done) - promised
 
@@ -112,16 +129,17 @@ def compose(given: Ingredients, body: str = "", opening: str | None = None) -> s
         return room - size([*orders.lines(session), *standing.lines, *files])
 
     files: list[str] = []
-    standing = progress(work, told, kept, (room - promised) * 46 // 100)
+    standing = progress(work, told, kept, ticket, (room - promised) * 46 // 100)
     orders.fill(spare() * 25 // 100)
     files = working_set(work, spare(), standing.commands)
     orders.fill(spare() * 2 // 3)
     if spare() > _LEAST:
-        standing = progress(work, told, kept, size(standing.lines) + spare())
+        standing = progress(work, told, kept, ticket, size(standing.lines) + spare())
         files = working_set(work, size(files) + spare(), standing.commands)
 
     parts = [
         section("Orders, oldest first; the later one wins", orders.lines(session)),
+        spec,
         *plan,
         section("Where the work stands", [*standing.lines[:1], *done, *standing.lines[1:]]),
         section("Working set", files),

@@ -7,6 +7,7 @@ from ..model.session import Session
 from ..model.text import plural
 from ..model.tokens import estimate
 from . import prose
+from .digest import digest
 from .orders import DECISION_TOKENS, Orders, Told, spoken
 from .wording import gist, named, plain, said, span, to_the_point
 
@@ -37,7 +38,8 @@ def shortened(order: Told, tokens: int) -> str:
         return order.text
     if estimate(order.words) <= tokens:
         return order.words
-    start = "" if order.inherited else gist(order.words, tokens)
+    words = order.words[max(0, order.words.find("\n# ", 0, 400)) :] if order.form == "skill" else order.words
+    start = "" if order.inherited else gist(words, tokens)
     rules = order.standing
     if len(rules) > _MOST_RULES:
         rules = [rule for place, rule in enumerate(rules) if prose.is_lasting(rule) or not 4 <= place < len(rules) - 4]
@@ -59,6 +61,7 @@ class OrderList:
         """The row of a reply -> the tokens to give of its start and of its end."""
         self._kept, self._gists = kept, dict[tuple[int, int, int], str]()
         self._causes: dict[int, str] = {}
+        self._proposals = {order.prompt for order in orders.task[-3:]}
         self._rows = {order.row for order in self.listed}
         self._take_task(window // 10)
         self._take_decisions(min(self._take_rules(window // 20), _DECISIONS, window // 100))
@@ -190,7 +193,9 @@ class OrderList:
         start, end = self.replies[row]
         if (text := self._gists.get((row, start, end))) is None:
             words = f"… {self._causes[row]}" if row in self._causes else to_the_point(spoken(order.log, row))
-            text = self._gists[row, start, end] = gist(words, start, end)
+            whole = start and row not in self._causes and row not in self._proposals
+            text = digest(words, start + end, 3 if end else 0) if whole else gist(words, start, end)
+            self._gists[row, start, end] = text
         return f"  #{order.log.session.name(row)} you {'replied' if start else 'asked'}: {span(text)}"
 
     def _entry(self, order: Told) -> Iterator[str]:

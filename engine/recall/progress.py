@@ -3,31 +3,30 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
-from ..model.action import Action
+from ..model.action import Action, FileChange
 from ..model.quoting import inline
-from ..model.text import normal
+from ..model.session import Session
+from ..model.table import Fate
+from ..model.text import normal, plural
 from ..model.tokens import estimate
 from . import prose, shell, symbols
+from .digest import digest
 from .facts import facts_in
 from .orders import Orders, spoken
-from .runs import result_of
-from .wording import gist, plain, said, size, span, to_the_point
+from .runs import Run, result_of
+from .wording import fitting, gist, plain, said, size, span, to_the_point
 from .work import Step, Work, split_path
 from .working_set import ending
 
 _PAST = {"edit": "edited", "write": "wrote", "fetch": "looked up", "delegate": "delegated", "ask": "asked"}
 _UNFINISHED = {"ok": "", "failed": " (it failed)", "pending": " (no result logged)"}
 _UNCONFIRMED = " (no result logged; look at the file before you repeat it)"
-_FINDS = re.compile(
-    r"\b(?:because|cause|(?:problem|issue|bug|reason) (?:is|was)|found|turns out|decided|there it is|pre-existing)\b"
-    r"|原因|因为|根因|发现|问题在|问题是|决定",
-    re.IGNORECASE,
-)
 _CONCLUDES = re.compile(
-    _FINDS.pattern + r"|\b(?:fix (?:is|was)|pass(?:es|ed|ing)?|green|done|completed?|fixed|committed|landed|confirm\w+"
+    prose.FINDS.pattern
+    + r"|\b(?:fix (?:is|was)|pass(?:es|ed|ing)?|green|done|completed?|fixed|committed|landed|confirm\w+"
     r"|remain\w*|in place|works)\b"
     r"|通过|完成|已经|修复|还剩",
     re.IGNORECASE,
@@ -36,6 +35,8 @@ _IN_FULL = 12
 """Lines that give every step. Before them only what the agent concluded is given."""
 _JUST_NOW = 5
 """The steps within which the last edit and the last result of each kind are given at length."""
+_HINT = 24
+"""Tokens of each of the other edits among those steps."""
 _MOST_STEPS = 150
 _ANALYSIS = 60
 """Tokens from which words in the middle of a turn are a finding or a plan, and not a remark on the next call."""
@@ -63,6 +64,13 @@ class _Event(NamedTuple):
     """What is still worth saying of it when it is no longer among the last."""
 
 
+def _came_after(session: Session, row: int, order: int) -> bool:
+    """What is typed during a turn may be logged before steps that had not seen it yet."""
+    if row > order and session.fate[row] == session.fate[order] == Fate.VISIBLE:
+        return session.position(row) > session.position(order)
+    return row > order
+
+
 def _state(work: Work, orders: Orders) -> str:
     session = work.log.session
     first, last = orders.set_by, orders.task[-1]
@@ -73,8 +81,14 @@ def _state(work: Work, orders: Orders) -> str:
         return f"You answered the last order ({name}) and ended your turn; only what that reply leaves open remains."
     if session.turn.state == "interrupted" and session.turn.row > last.row:
         return f"Your work on {name} was interrupted, and no order has come since."
+    begun = work.steps and _came_after(session, work.steps[0].row, last.row)
     if first is not last and first in orders.unanswered and not last.is_bare and last.form != "plan":
         earlier = f"those from #{session.name(first.row)} on"
+        if work.steps and work.steps[0].row > first.row and not begun:
+            return (
+                f"The order in hand is {name}. It came after your last step, so you have not acted on it. "
+                f"It may add to or replace {earlier}, which your last steps were for."
+            )
         if (since := sum(step.row > last.row for step in work.steps)) >= _LONG_AGO:
             return (
                 f"The orders in hand are {earlier}; a later one may add to or replace an earlier. You have taken "
@@ -83,7 +97,6 @@ def _state(work: Work, orders: Orders) -> str:
         name += f"; it may add to or replace {earlier}, which you had not answered"
     elif first is not last:
         name += f", which follows on from #{session.name(first.row)}"
-    begun = work.steps and work.steps[0].row > last.row
     done = "worked on it but not yet replied" if begun else "not yet acted on it"
     return f"The order in hand is {name}. You have {done}."
 
@@ -115,11 +128,30 @@ def _from_first(sign: re.Pattern[str], text: str, tokens: int) -> str:
 
 def finding(text: str) -> str:
     """What the agent found out or decided. Empty if it says no such thing."""
-    return _from_first(_FINDS, text, 70)
+    return _from_first(prose.FINDS, text, 70)
 
 
 def _excerpt(text: str, tokens: int) -> str:
     return span(normal(prose.ends(text, tokens)))
+
+
+def _got(work: Work, action: Action, result: str, tokens: int) -> str:
+    """A short result whole. Of a long one, a few lines would say less than the names that it was about."""
+    if estimate(result) <= tokens:
+        return span(normal(result))
+    names = fitting(work.names_shown(action, 8), tokens) if tokens >= _ANALYSIS // 2 else []
+    return f"{plural(result.count(chr(10)) + 1, 'line')} about {span(', '.join(names))}" if names else ""
+
+
+def _change(changes: list[FileChange], tokens: int) -> str:
+    if (added := "\n".join(map(symbols.added, changes))).strip() and changes[0].path.endswith(symbols.PROSE_FILES):
+        return f", putting in {span(digest(added, tokens))}"
+    if any(not change.before for change in changes) and estimate(added) > 4 * tokens:
+        return ""  # of a whole file, the names in the working set say more than a few lines
+    removed = "\n".join(symbols.added(FileChange(each.path, each.after, each.before)) for each in changes)
+    if estimate(removed) > 3 * estimate(added):
+        return f", taking out {_excerpt(removed, tokens // 2)}"
+    return f", putting in {_excerpt(added, tokens)}" if added.strip() else ""
 
 
 def _edits(work: Work, action: Action, detail: int) -> Iterator[_Event]:
@@ -127,8 +159,7 @@ def _edits(work: Work, action: Action, detail: int) -> Iterator[_Event]:
     for path in reversed(intent.paths):
         name, short = inline(work.label(work.short(path))), work.short(path)
         changes = [change for change in intent.changes if change.path == path and detail]
-        added = "\n".join(map(symbols.added, changes))
-        text = f"{name}, putting in {_excerpt(added, detail)}" if added.strip() else name
+        text = name + _change(changes, detail)
         if action.outcome == "pending":
             names = list(dict.fromkeys(symbols.defined(changes)))
             text += f", which defines {inline(', '.join(names))}" if len(names) > 1 else ""
@@ -143,27 +174,27 @@ def _edits(work: Work, action: Action, detail: int) -> Iterator[_Event]:
 def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
     """`detail` is the tokens to give of what it wrote or got back."""
     intent, row, note = action.intent, action.row, _UNFINISHED[action.outcome]
-    wanted = intent.verb == "delegate" or (detail and intent.verb not in ("read", "edit", "write"))
+    wanted = intent.verb == "delegate" or (detail and intent.verb not in ("edit", "write"))
     result = shell.printed(result_of(work.log, action)) if wanted and not note else ""
     if run := work.calls.get((row, action.call_id)):
-        text = f"{inline(run.text, 160)}: {ending(run, detail)}"
+        long = result and not (run.failing or run.is_check or run.shows or run.verdict or run.commit)
+        got = _got(work, action, result, detail) if long else ""
+        text = f"{inline(run.text, 300 if detail else 160)}: {f'ok, {got}' if got else ending(run, detail)}"
         yield _Event(row, "ran", text, True, run.text, text if detail and (run.shows or run.failing) else "")
     elif intent.verb in ("edit", "write"):
         yield from _edits(work, action, detail)
     elif intent.verb in ("read", "search", "run"):
         sought = work.looks.get((row, action.call_id)) or [work.rooted(intent.target)]
         names = [inline(each, 80) + note for each in sought[:4] if each.strip()]
-        if names and result and (detail >= _ANALYSIS or estimate(result) <= detail // 2):
-            yield _Event(
-                row, "looked at", f"{', '.join(names)}, and got {_excerpt(work.rooted(result), detail // 2)}", True
-            )
+        if names and result and (got := _got(work, action, work.rooted(result), detail // 2)):
+            yield _Event(row, "looked at", f"{', '.join(names)}, and got {got}", True)
         elif not (intent.verb == "read" and all(work.short(path) in work.changed for path in intent.paths)):
             yield from (_Event(row, "looked at", name) for name in reversed(names))
     elif intent.verb == "delegate":
         task = span(gist(intent.target, 30)) + note
         if estimate(result) > 50:
             result = to_the_point(result)
-            long, short = span(gist(result, 40 + detail, 20 + detail)), span(gist(" ".join(_stated(result)), 45))
+            long, short = span(digest(result, 60 + 2 * detail)), span(gist(" ".join(_stated(result)), 45))
             files = Counter(split_path(text)[1] for kind, text in facts_in(result) if kind == "path")
             others = [name for name, _ in files.most_common(8) if name not in long]
             long += f", also naming {span(', '.join(others))}" if others else ""
@@ -178,7 +209,7 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
         yield _Event(row, verb, inline(intent.target, 80) + note + got, bool(got))
 
 
-def _events(work: Work, steps: list[Step], quoted: Step | None, room: int) -> Iterator[_Event]:
+def _events(work: Work, steps: list[Step], quoted: Step | None, ticket: Run | None, room: int) -> Iterator[_Event]:
     """Newest first. A command that was run again is given once."""
     commands: set[str] = set()
     families: set[str] = set()
@@ -186,6 +217,7 @@ def _events(work: Work, steps: list[Step], quoted: Step | None, room: int) -> It
     acting = analyses = 0
     committed = work.commits[0].action.row if work.commits else -1
     for step in steps:
+        earlier_task = ticket is not None and step.row < ticket.action.row
         for action in reversed(step.actions):
             acting += 1
             kind, run = action.intent.verb.replace("write", "edit"), work.calls.get((action.row, action.call_id))
@@ -193,23 +225,28 @@ def _events(work: Work, steps: list[Step], quoted: Step | None, room: int) -> It
             detail = min(room // (8 + 2 * len(detailed)), 100 if kind == "edit" else 220)
             if run and run.failing and run.family not in families:
                 kind, reach, detail = "failure", 3 * _JUST_NOW, min(room // 4, 220)
+            elif run and run.shows and ticket:
+                reach = 0
             elif run and run.shows:
                 kind, reach, detail = "record", _MOST_STEPS, min(room // 5, 200)
+            elif kind in ("read", "search") and action.row < work.last_edit:
+                reach = 0
             families |= {run.family} if run else set()
             fresh = kind not in detailed and acting <= reach
-            for event in _events_of(work, action, detail * fresh):
+            hint = _HINT * (kind == "edit" and acting <= _JUST_NOW and room > 10 * _HINT)
+            for event in _events_of(work, action, detail if fresh else hint):
                 if event.command not in commands:
                     yield event
                 commands |= {event.command} - {""}
                 detailed |= {kind} if fresh and event.alone else set()
         if step.said and step is not quoted:
             # Of work that is committed, the commit tells enough.
-            if step.row < committed and not _FINDS.search(step.said[:3000]):
+            if step.row < committed and not prose.finds(step.said[:3000]):
                 continue
-            if estimate(step.said) >= _ANALYSIS * (1 + analyses):
+            if estimate(step.said) >= _ANALYSIS * (1 + analyses) and not earlier_task:
                 analyses += 1
                 tokens = max(50, room // (4 * analyses))
-                text = span(gist(to_the_point(step.said), tokens * 2 // 3, tokens // 3))
+                text = span(digest(to_the_point(step.said), tokens, 2))
                 yield _Event(step.row, "said", text, True, lasting=text)
             elif (found := _from_first(_CONCLUDES, step.said, 45)) or (acting <= _JUST_NOW and estimate(step.said) > 8):
                 lasting = span(found) if estimate(found) > 6 else ""
@@ -243,7 +280,17 @@ def last_thought(work: Work, since: int) -> Step | None:
     return next((step for step in recent if estimate(to_the_point(step.thought)) >= _ANALYSIS), None)
 
 
-def progress(work: Work, orders: Orders, kept: Collection[int], room: int) -> Progress:
+def _plan_written(work: Work, since: int, room: int) -> tuple[int, int, str] | None:
+    """The outline of a document that the turn ended with, which its reply seldom repeats."""
+    for path, touch in islice(work.changed.items(), 1):
+        whole = next((change.after for change in touch.changes[:1] if not change.before), "")
+        if touch.row > since and path.endswith(symbols.PROSE_FILES) and estimate(whole) > _ANALYSIS < room:
+            words = span(digest(whole, min(room, 250), 0))
+            return touch.row, 1, f"#{work.log.session.name(touch.row)} wrote {inline(path)}: {words}"
+    return None
+
+
+def progress(work: Work, orders: Orders, kept: Collection[int], ticket: Run | None, room: int) -> Progress:
     name, last = work.log.session.name, orders.task[-1] if orders.task else None
     lines = [_state(work, orders)] if last else []
     lines += _standing(work) if room > 0 or work.planning is not None else ()
@@ -259,11 +306,14 @@ def progress(work: Work, orders: Orders, kept: Collection[int], room: int) -> Pr
         text = prose.ends(latest.said, int(room * (0.7 if ended else 0.35)))
         worded = [(latest.row, 0, f"#{name(latest.row)} {'you replied' if ended else 'said'}:{said(text, by='you')}")]
     if not ended and (thinking := last_thought(work, replied)) and thinking.row not in kept:
-        text = gist(to_the_point(thinking.thought), room // 5, room // 7)
+        text = digest(to_the_point(thinking.thought), room // 3, 4)
         worded.append((thinking.row, -1, f"#{name(thinking.row)} thought {span(text)}"))
     room -= size([*lines, *(line for _, _, line in worded)]) + 10
+    if ended and (plan := _plan_written(work, replied, room - 80)):
+        worded.append(plan)
+        steps = [step for step in steps if step.row > plan[0]]
     room = min(room, 80) if ended else room
-    events = list(_trail(_events(work, steps, latest, room), room))
+    events = list(_trail(_events(work, steps, latest, ticket, room), room))
     worded += [(event.row, 1, f"#{name(event.row)} {event.verb} {event.text}") for event in reversed(events)]
     if worded:
         following = any(step.row in kept for step in work.steps[:1])

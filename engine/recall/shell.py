@@ -70,6 +70,7 @@ _PREAMBLE = re.compile(r"(?s)\A.{0,3000}?^Output:$\n?", re.MULTILINE)
 _DIFFED = re.compile(r"(?m)^diff --git a/\S+ b/(\S+)$")
 _HIT = re.compile(r"((?:[A-Za-z]:)?[\w.~@/\\-]*\w\.[A-Za-z]\w{0,7})(?::|-\d+-|$)")
 _PLACE = re.compile(r"\b([\w-]{1,80}\.[a-z]{1,5})(?::\d|\", line \d|\(\d+,)")
+_LOGGED = re.compile(r"\d\d:\d\d:\d\d.{0,20}\b(?:INFO|DEBUG|TRACE)\b")
 _COMMIT = re.compile(r"^\[[^\]\n]{1,120} ([0-9a-f]{7,40})\] (.*)$", re.MULTILINE)
 
 
@@ -141,6 +142,11 @@ class Command(NamedTuple):
         return self.program != "git" and not {"show", "view"}.isdisjoint(self.words[1:3])
 
     @property
+    def record(self) -> str:
+        """The id of the record that it shows."""
+        return next((_unquoted(word) for word in self.words[2:4] if re.match(r"[^-].*[\d-]|\d", word)), "")
+
+    @property
     def is_chore(self) -> bool:
         """Whether it is done with once it has run, so that nobody needs to be told how to run it again."""
         return self.program in _CHORES or bool(self.written)
@@ -209,9 +215,14 @@ def misuse(output: str) -> str:
     return next((normal(line) for line in output[:600].split("\n") if _MISUSE.search(line)), "")
 
 
-def located(output: str) -> list[str]:
-    """The lines that open with a file and a line number, as the message of a failed assertion does."""
-    return [normal(line) for line in _lines(output) if _PLACE.match(line.strip()) and not _SOURCE.match(line)]
+def complaints(output: str) -> list[str]:
+    """The errors, and the lines that open with a place in a file, as a failed assertion does. Alike ones count once."""
+    errors, found = set(error_lines(output, True)), dict[str, str]()
+    for line in _lines(output):
+        placed = _PLACE.match(line.strip()) and not _SOURCE.match(line) and not _LOGGED.search(line[:200])
+        if placed or normal(line) in errors:
+            found.setdefault(re.sub(r"\d+", "", normal(line)), normal(line))
+    return list(found.values())
 
 
 def last_line(output: str) -> str:
@@ -233,7 +244,9 @@ def files_in(output: str) -> list[str]:
 
 def places_in(output: str) -> list[str]:
     """The names of the files that a failure points at by line."""
-    return list(dict.fromkeys(_PLACE.findall("\n".join(_lines(output)))))
+    return list(
+        dict.fromkeys(_PLACE.findall("\n".join(line for line in _lines(output) if not _LOGGED.search(line[:200]))))
+    )
 
 
 def commit_in(output: str) -> str:

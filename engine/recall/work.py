@@ -18,8 +18,13 @@ from .runs import Run, result_of
 
 _MESSAGES, _EDITS = 400, 200
 """How far back the log is read: this many messages, and this many rows that change a file."""
+_EARLIER = 600
+"""Messages before those, of which only the files read are taken."""
 _CHANGES_A_FILE = 12
 _MENTIONING = 80
+_SEEING, _SEEN_CHARS = 16, 12_000
+_INCIDENTAL = re.compile(r"(?m)^\S*/\S*|\.\w+\(")
+"""The path before a match, and a call of a method, which is mostly a library's."""
 _OUTSIDE = re.compile(r"[/~]|[A-Za-z]:")
 _SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|(?:.*/)?\.git/objects/|.*\\Temp\\")
 
@@ -36,8 +41,8 @@ class Touch:
 
     text: str
     row: int
-    source: Action | None
-    """The newest call whose result is about this alone."""
+    sources: list[Action] = field(default_factory=list[Action])
+    """The calls whose result is about this alone."""
     actions: list[Action] = field(default_factory=list[Action])
     changes: list[FileChange] = field(default_factory=list[FileChange])
     """Newest first."""
@@ -94,6 +99,7 @@ class Work:
         self.families: Counter[str] = Counter()
         session = log.session
         recent = list(takewhile(lambda row: row >= since, islice(session.on_branch(session.messages, at), _MESSAGES)))
+        self._oldest = recent[-1] if len(recent) == _MESSAGES else 0
         own = own_start(log, at)
         edits = takewhile(lambda row: row >= max(since, own), islice(session.on_branch(session.edits, at), _EDITS))
         for step in reversed(list(_steps(log, recent, edits))):
@@ -105,6 +111,18 @@ class Work:
             if recent and row >= max(own, recent[-1]):
                 self.steps += [step] if step.said or step.actions else []
                 self.thoughts += [step] if step.thought else []
+
+    def read_earlier(self) -> Iterator[Touch]:
+        """The other files that it read before its latest messages. Each costs time, so take no more than fit."""
+        log, known = self.log, {*self.read, *self.changed}
+        for row in islice(log.session.on_branch(log.session.messages, self._oldest - 1), _EARLIER):
+            calls = log.message(row).calls if log.session.table.kind[row] == Kind.ASSISTANT else ()
+            reads = (intent for intent in map(log.reader.intent, calls) if intent.verb == "read")
+            if any(self.short(path) not in known for intent in reads for path in intent.paths):
+                done = (each for each in actions_at(log, row) if each.intent.verb == "read" and each.outcome == "ok")
+                paths = dict.fromkeys(self.short(path) for action in done for path in action.intent.paths)
+                yield from (Touch(path, row) for path in paths if path not in known)
+                known.update(paths)
 
     def short(self, path: str) -> str:
         """From the project's root, where it lies under it."""
@@ -139,27 +157,44 @@ class Work:
 
     @cached_property
     def mentioned(self) -> Counter[str]:
-        """The names in the agent's recent words, searches and edits."""
+        """The names in the agent's recent words, reasoning, searches and edits."""
         texts = [step.said[:3000] for step in self.steps[:_MENTIONING]] + list(islice(self.searched, 30))
+        texts += [step.thought[:3000] for step in self.thoughts[:8]]
         texts += [change.after[:2000] for touch in islice(self.changed.values(), 4) for change in touch.changes[:3]]
         return Counter(symbols.NAME.findall("\n".join(texts)))
 
     def _output(self, touch: Touch) -> str:
-        return shell.printed(result_of(self.log, touch.source)) if touch.source else ""
+        return "\n".join(shell.printed(result_of(self.log, action)) for action in touch.sources[:3])
+
+    @cached_property
+    def seen(self) -> Counter[str]:
+        """In how many of the latest results each name came up."""
+        actions = islice((action for step in self.steps for action in reversed(step.actions)), _SEEING)
+        texts = (result_of(self.log, action)[:_SEEN_CHARS] for action in actions)
+        return Counter(name for text in texts for name in dict.fromkeys(symbols.NAME.findall(text)))
+
+    def prominence(self, name: str) -> int:
+        return 2 * self.mentioned[name] + self.seen[name]
 
     def outline(self, touch: Touch, whole: bool) -> list[str]:
-        """What a file that was read defines: the names that the agent went on to use and, with `whole`, others."""
+        """What a file that was read defines: the names that came up elsewhere too and, with `whole`, others."""
         code = "" if touch.text.endswith(symbols.PROSE_FILES) else self._output(touch)
-        names = (name for name in symbols.definitions(code) if whole or name in self.mentioned)
-        return sorted(names, key=lambda name: -self.mentioned[name])[: 8 if whole else 5]
+        names = (name for name in symbols.definitions(code) if whole or self.prominence(name) > 1)
+        return sorted(names, key=self.prominence, reverse=True)[: 8 if whole else 5]
+
+    def names_shown(self, action: Action, most: int) -> list[str]:
+        """The names that a result was chiefly about."""
+        counts = Counter(symbols.NAME.findall(_INCIDENTAL.sub("", result_of(self.log, action)[:_SEEN_CHARS])))
+        ranked = sorted(counts, key=lambda name: min(counts[name], 4) + min(self.prominence(name), 6), reverse=True)
+        return ranked[:most]
 
     def hits(self, touch: Touch) -> list[str]:
         return list(dict.fromkeys(split_path(path)[1] for path in shell.files_in(self._output(touch))))
 
     def _touch(self, among: dict[str, Touch], text: str, action: Action, alone: bool = True) -> Touch:
         """Unless it was `alone` in its call, the result cannot be put down to it."""
-        touch = among.setdefault(text, Touch(text, action.row, None))
-        touch.source = touch.source or (action if alone else None)
+        touch = among.setdefault(text, Touch(text, action.row))
+        touch.sources += [action] * alone
         touch.actions.append(action)
         return touch
 
@@ -181,7 +216,7 @@ class Work:
         paths, patterns = [self.short(path) for path in paths], [each for each in patterns if each.strip()]
         self._looked.append((action, paths, patterns))
         if action.outcome == "ok":
-            for path in paths:
+            for path in (path for path in paths if "*" not in path):
                 self._touch(self.read, path, action, alone and len(paths) == 1)
             for pattern in patterns:
                 self._touch(self.searched, pattern, action, alone and len(patterns) == 1)

@@ -1,7 +1,8 @@
 """The working set as a checkpoint gives it: files changed and read, searches, commands and commits."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from ..model.quoting import inline
 from ..model.text import normal
@@ -12,21 +13,21 @@ from .wording import fitting, size, span
 from .work import Touch, Work, split_path
 
 _COMMAND_CHARS, _OUTPUT_CHARS = 120, 20_000
-_MOST_COMMANDS, _MOST_SEARCHES, _OUTLINED = 5, 14, 10
+_MOST_COMMANDS, _LAST_SEARCHES, _MOST_SEARCHES, _OUTLINED = 5, 4, 20, 14
 _IN_USE = 20
 """In steps."""
 
 
 def _failure(run: Run, tokens: int) -> str:
-    """The first error with what follows it, the other errors, and the last messages that name a line of a file."""
+    """The first error with what follows it, the other errors, and the messages that name a line of a file."""
     output = normal(run.output[-_OUTPUT_CHARS:])
     start = output.find(run.error) if run.error else -1
     if start < 0:
         return f"{run.error} {prose.ends(output, tokens, 0.3)}"
-    first = prose.head(output[start:], max(tokens // 3, min(estimate(run.error), tokens)))
-    lines = dict.fromkeys([*shell.error_lines(run.output, True), *shell.located(run.output)[-4:]])
-    others = (prose.head(line, 50) for line in lines if line not in first and len(line.split()) > 1)
-    return " … ".join([first, *fitting(others, tokens - estimate(first))])
+    lines = [prose.head(line, 40) for line in shell.complaints(run.output) if len(line.split()) > 1]
+    first = run.error if len(lines) > 3 else prose.head(output[start:], tokens // 3)
+    first = prose.head(max(first, run.error, key=len), tokens)
+    return " … ".join([first, *fitting((line for line in lines if line not in first), tokens - estimate(first))])
 
 
 def ending(run: Run, tokens: int = 0) -> str:
@@ -57,19 +58,24 @@ def _names(names: list[str]) -> str:
 def _by_folder(work: Work, files: Iterable[tuple[Touch, list[str]]], room: float) -> tuple[list[str], int]:
     """Lines that give each folder and name once, and how many files fit. Names take at most half of the room."""
     given: set[str] = set()
-    folders: dict[str, list[str]] = {}
-    for_names = room / 2
+    folders: dict[str, tuple[list[str], list[str]]] = {}
+    """Each with its entries, and the older files of which only the name is given."""
+    for_names, count = room / 2, 0
     for touch, names in files:
         folder, name = split_path(touch.text)
         names = fitting((each for each in names if each not in given), min(for_names, room / 3))
         given.update(names)
-        entry = f"{inline(name)} #{work.log.session.name(touch.row)}{_names(names)}"
+        bare = folder in folders and not names
+        entry = name if bare else f"{inline(name)} #{work.log.session.name(touch.row)}{_names(names)}"
         if (room := room - size([entry, *([] if folder in folders else [folder])])) < 0:
             break
-        for_names -= size(names)
-        folders.setdefault(folder, []).append(entry)
-    lines = [f"  {f'in {inline(folder)}: ' if folder else ''}{'; '.join(each)}" for folder, each in folders.items()]
-    return lines, sum(map(len, folders.values()))
+        for_names, count = for_names - size(names), count + 1
+        folders.setdefault(folder, ([], []))[bare].append(entry)
+    lines = [
+        f"  {f'in {inline(folder)}: ' * bool(folder)}{'; '.join([*entries, *[span(', '.join(bare))] * bool(bare)])}"
+        for folder, (entries, bare) in folders.items()
+    ]
+    return lines, count
 
 
 def _lasting(work: Work, files: Iterable[Touch]) -> Iterator[Touch]:
@@ -106,12 +112,23 @@ def _searches(work: Work) -> Iterator[str]:
     """One that shows no new name and no new file is left out. Files that are not listed elsewhere come first."""
     listed = {split_path(path)[1] for path in (*islice(work.changed, 10), *islice(work.read, 10))}
     seen: set[str] = set()
-    for place, touch in enumerate(islice(work.searched.values(), _MOST_SEARCHES)):
+    for place, touch in enumerate(islice(work.searched.values(), _LAST_SEARCHES)):
         hits = sorted(work.hits(touch), key=lambda hit: hit in listed or hit in seen)[: 6 if place < 3 else 2]
         names = set(symbols.NAME.findall(touch.text))
         if names - seen or set(hits) - seen:
             yield f"{inline(touch.text, 120)} #{work.log.session.name(touch.row)}{_names(hits)}"
         seen.update(names, hits)
+
+
+def _earlier_searches(work: Work, given: str, room: float) -> list[str]:
+    """Only the names that they were for, and the files that matched most often."""
+    earlier = list(islice(work.searched.values(), _LAST_SEARCHES, _MOST_SEARCHES))
+    names = dict.fromkeys(name for touch in earlier for name in symbols.NAME.findall(touch.text) if name not in given)
+    hits = Counter(hit for touch in earlier[:8] for hit in work.hits(touch) if hit not in given)
+    shown = fitting(names, room * 0.7 - 8)
+    files = fitting((hit for hit, _ in hits.most_common(5)), room - 8 - size(shown))
+    where = f"Earlier, up to #{work.log.session.name(earlier[0].row)}" if shown else ""
+    return [f"{where}: {span(', '.join(shown))}{_names(files)}"] if shown else []
 
 
 def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
@@ -130,12 +147,13 @@ def working_set(work: Work, room: int, told: Collection[str]) -> list[str]:
         touch, checks = work.planned
         if named := fitting((inline(check, 80) for check in checks), (room - size(lines)) / 4):
             lines.append(f"Checks named in {inline(work.label(touch.text))}: {'; '.join(named)}")
-    only_read = (touch for touch in _lasting(work, work.read.values()) if touch.text not in work.changed)
+    every_read = _lasting(work, chain(work.read.values(), work.read_earlier()))
+    only_read = (touch for touch in every_read if touch.text not in work.changed)
     read = (
         (touch, work.outline(touch, place < 3) if place < _OUTLINED else []) for place, touch in enumerate(only_read)
     )
-    found = fitting(_searches(work), (room - size(lines)) * 0.38)
-    files, _ = _by_folder(work, read, room - size(lines) - size(found) - 12)
-    lines += _listed("Read (names defined there)", files)
-    found = fitting(_searches(work), room - size(lines) - 8)
-    return lines + ([f"Searched for (files that matched): {'; '.join(found)}"] if found else [])
+    found = fitting(_searches(work), (room - size(lines)) * 0.3)
+    searches = [f"Searched for (files that matched): {'; '.join(found)}"] if found else []
+    files, _ = _by_folder(work, read, (room - size([*lines, *searches])) * 0.85 - 12)
+    lines += _listed("Read (names defined there)", files) + searches
+    return lines + _earlier_searches(work, " ".join(lines), min(room - size(lines), 80)) * bool(found)

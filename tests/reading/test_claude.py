@@ -62,6 +62,17 @@ def test_a_message_typed_during_a_turn_is_the_users_once(home, made, attached):
     assert found(path, "Spare the") == [("user", "visible")]
 
 
+def test_a_message_that_was_handed_to_the_turn_is_an_order_before_the_next_request(home, made):
+    made.call("c")
+    queue(made, "enqueue", "Spare the ledger.")
+    made.reply("Still thinking.")
+    assert orders(made, home) == [("message", "Go.")]
+    queue(made, "remove")
+    made.result("c", "ok")
+    assert orders(made, home) == [("message", "Go."), ("message", "Spare the ledger.")]
+    assert "you have not acted on it" in ctxtop("handoff", made.write(home), "--dry-run").out
+
+
 def test_commands_answers_plans_and_refusals_are_orders(home, made):
     made.user("<command-message>tidy</command-message><command-name>/tidy</command-name><command-args>a</command-args>")
     made.user("Tidy in small steps.", isMeta=True)

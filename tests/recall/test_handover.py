@@ -6,6 +6,13 @@ from recall.test_checkpoint import chatter, checkpoint, in_order, turn
 from support.dsh_log import DshLog, bulk
 from support.other_logs import ClaudeLog
 
+TICKET = """Round each invoice line before the total is taken.
+
+## Done when
+- Norwegian prices keep their two decimal places through every currency conversion.
+- Refunds mirror the original rounding, so that cancelled orders balance exactly.
+"""
+
 
 def under_way(order="Get the tax right for every country."):
     made = DshLog()
@@ -162,3 +169,50 @@ def test_a_remark_from_many_steps_ago_is_not_called_the_order_in_hand(home):
         made.tool("ok", command=f"make part{number}")
     text = checkpoint(made, home)
     assert "The order in hand is" not in text and f"12 steps or more since the last (#{remark})" in text
+
+
+@pytest.mark.parametrize(
+    ("order", "then"), [("Work on shop-12.", "ls"), ("Take the next one.", "tracker claim shop-12")]
+)
+def test_the_ticket_that_is_the_task_is_whole_until_its_work_is_committed(home, order, then):
+    made, ticket = under_way(order), TICKET + "".join(f"- Country {number} is covered.\n" for number in range(80))
+    made.tool(ticket, command="tracker show shop-12")
+    made.tool("ok", command=then)
+    assert ticket.strip() in checkpoint(made, home)
+    assert "Country 40 " not in checkpoint(made, home, window=32_000)
+    made.tool("[main 1f2e3d4] Round", command="git commit -am Round")
+    assert "looked up for this task" not in checkpoint(made, home)
+
+
+def test_a_plan_that_the_turn_ended_with_is_given_in_outline(home):
+    made, titles = under_way(), ["1. Move the rates", "2. Round each line", "3. Mirror refunds"]
+    plan = "".join(f"## {title}\n{bulk('detail', 100)}\n" for title in titles)
+    made.tool("ok", name="write", file_path="/srv/shop/plan.md", content=plan)
+    made.reply("The plan is saved.")
+    assert in_order(checkpoint(made, home), *titles)
+
+
+def test_an_edit_that_only_deletes_says_what_went(home):
+    made = under_way()
+    edit(made, "import rates\ndef old_rate(country):\n    return 19", "import rates")
+    edit(made, "rate = 1", "rate = 2")
+    assert "taking out `def old_rate(country): return 19`" in checkpoint(made, home)
+
+
+def test_a_failure_gives_its_assertions_and_not_the_logging_between_them(home):
+    logged = "    hooks.go:15: 2026/01/01 10:00:00 INFO started\n" * 30
+    output = "".join(f"--- FAIL: Test{name}\n{logged}    tax_test.go:7: {name} is off\n" for name in ("Oslo", "Bern"))
+    made = under_way()
+    made.tool(output, command="go test ./...", failed=True)
+    text = checkpoint(made, home)
+    assert "Oslo is off" in text and "Bern is off" in text and "hooks.go" not in text
+
+
+def test_a_file_read_long_ago_is_still_named_unless_the_read_failed(home):
+    made = under_way()
+    made.tool("rates", name="read", file_path="/srv/shop/rates.py")
+    made.tool("no such file", name="read", file_path="/srv/shop/guess.py", failed=True)
+    for _ in range(220):
+        made.tool("ok", command="pwd")
+    text = checkpoint(made, home)
+    assert "rates.py" in text and "guess.py" not in text
