@@ -21,7 +21,15 @@ _TITLES = {
     "work": "Your work so far",
     "facts": "Facts",
 }
-_LABELS = {"progress": "you said", "edit": "changed", "name": "names", "search": "searched for", "command": "ran"}
+_LABELS = {
+    "progress": "you said",
+    "edit": "changed",
+    "name": "names",
+    "search": "searched for",
+    "command": "ran",
+    "result": "you got, from",
+    "ticket": "your ticket also says",
+}
 
 
 def _line(comparison: Comparison, loss: Loss) -> str:

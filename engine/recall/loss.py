@@ -12,7 +12,9 @@ from ..model.session import Session
 from ..model.table import Kind
 from ..reading.log import Log
 from .missing import Group, Loss, Missing
+from .missing_facts import missing_facts
 from .missing_orders import missing_decisions, missing_orders
+from .missing_work import missing_work
 from .orders import orders_until
 from .redone import Redone, redone_after
 from .sight import Sight
@@ -34,6 +36,7 @@ __all__ = [
 MATCHING = "Matched by words, with no model: what was kept in quite other words may be listed too."
 GROUPS: dict[Group, str] = {"orders": "Orders that still bind", "work": "Work in progress", "facts": "Facts"}
 """In the order of a report, each with its heading."""
+_HOSTS_OWN = (Kind.SYSTEM, Kind.CONTEXT)
 _MOST_DECISIONS = 4
 _MOST_ORDERS = 10
 """On the first screen. The newest are taken."""
@@ -60,11 +63,7 @@ def _put_back(session: Session, anchor: Anchor) -> list[int]:
     step = session.steps.count(anchor.settled)
     stop = session.steps.rows[step] if step < len(session.steps.rows) else len(session.fate)
     following = session.messages_in(range(anchor.settled + 1, stop))
-    return [
-        row
-        for row in following
-        if session.table.kind[row] in (Kind.SYSTEM, Kind.CONTEXT) or row in session.memory.messages
-    ]
+    return [row for row in following if session.table.kind[row] in _HOSTS_OWN or row in session.memory.messages]
 
 
 class Comparison:
@@ -84,9 +83,11 @@ class Comparison:
                 f"that attempt {'failed' if anchor.status == 'failed' else 'never finished'}, so it hid nothing"
             )
         kept = [row for row in log.session.surface_at(anchor.settled) if row not in anchor.checkpoints]
-        checkpoint = "\n\n".join(log.message(row).text for row in anchor.checkpoints)
+        # A host may log its own instructions again as part of the checkpoint. They sum nothing up.
+        standing = [row for row in anchor.checkpoints if log.session.table.kind[row] in _HOSTS_OWN]
+        checkpoint = "\n\n".join(log.message(row).text for row in anchor.checkpoints if row not in standing)
         at = max([*anchor.shadowed, *kept], default=anchor.start)
-        return cls(log, anchor.shadowed, kept + _put_back(log.session, anchor), checkpoint, at)
+        return cls(log, anchor.shadowed, kept + standing + _put_back(log.session, anchor), checkpoint, at)
 
     @cached_property
     def work(self) -> Work:
@@ -116,7 +117,8 @@ class Comparison:
 
     def losses(self, ever: bool = False) -> list[Loss]:
         """The weightiest first."""
-        others = Missing(self.work, self.orders, self.sight).all()
+        missing = Missing(self.work, self.orders, self.sight)
+        others = (*missing_work(missing), *missing_facts(missing))
         ranked = sorted((loss for loss in others if self._counts(loss, ever)), key=lambda loss: -loss.weight)
         orders = self.lost_orders(ever)[::-1]
         listed = {loss.row for loss in orders}

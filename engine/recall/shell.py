@@ -33,6 +33,7 @@ _PURPOSES = {
     "lint": re.compile(r"(?:lint|check)\b|\b(?:tsc|mypy|pyright|clippy|vet|credo)\b"),
     "format": re.compile(r"(?:fmt|format)\b"),
 }
+_ROUTINE = frozenset(("v", "vv", "verbose", "q", "quiet", "s", "x", "k", "t", "m", "w", "run", "filter", "count", "tb"))
 _PROBES = frozenset(("--help", "help", "--version", "version"))
 _MISUSE = re.compile(
     r"(?im)^usage:|\b(?:unknown|unrecognized|invalid|unexpected) (?:flag|option|argument|(?:sub)?command)s?\b"
@@ -132,9 +133,10 @@ class Command(NamedTuple):
         return next((name for name, pattern in _PURPOSES.items() if pattern.search(self._verbs)), "build")
 
     @property
-    def is_aimed(self) -> bool:
-        """Whether it picks out some files or tests, and so belongs to one piece of work."""
-        return bool(self.files) or any(word in ("-run", "-k", "-t", "--filter") or "::" in word for word in self.words)
+    def settings(self) -> list[str]:
+        """The options of a check, but for those that only pick tests or say how much to print."""
+        options = (word.partition("=")[0] for word in self.words if re.match(r"--?[a-z]", word))
+        return [option for option in options if option.lstrip("-") not in _ROUTINE]
 
     @property
     def shows(self) -> bool:

@@ -1,11 +1,13 @@
 """The loss report lists what the work in hand needs, and not what is done with."""
 
 import pytest
+from recall.test_handover import TICKET
 from recall.test_loss_report import EDIT, last_anchor, lost, session
 
 from ctxtop.engine.recall.brief import brief
+from support.common import ctxtop_json
 from support.dsh_log import bulk
-from support.other_logs import ClaudeLog
+from support.other_logs import ClaudeLog, CodexLog
 
 SUMMARY = "The agent has been looking after a web shop, and is going through it piece by piece. " * 3
 
@@ -41,17 +43,68 @@ def test_a_look_counts_until_an_edit_has_used_it(home):
     assert texts(made, home / "b", "total.py is changed.") == []
 
 
-def test_one_way_each_to_test_and_lint_is_listed_unless_the_summary_has_one(home):
-    def checked():
-        made = session("Total the cart.")
-        made.tool("ok", file_path="/srv/shop/total.go", **EDIT)
-        for command in ("go build ./...", "go test ./...", "just test", "just lint", "just test", "mkdir build-test"):
-            made.tool("fine", command=command)
-        made.reply()
+def checked(*commands):
+    made = session()
+    made.user("Go on.")
+    made.tool("ok", file_path="/srv/shop/total.go", **EDIT)
+    for command in commands:
+        made.tool("fine", command=command)
+    return made
+
+
+def test_the_usual_checks_are_listed_only_where_there_is_no_summary(home):
+    usual = ("go test ./... -v -run Total", "just lint", "mkdir build-test")
+    assert texts(checked(*usual), home / "a", "total.go is changed.") == []
+    assert ("work", "just lint; go test ./... -v -run Total") in lost(checked(*usual), home / "b", "")
+
+
+def test_a_check_that_needs_a_setting_is_listed_unless_the_summary_has_that(home):
+    command = "go vet -tags=browser ./..."
+    assert texts(checked(command), home / "a", "total.go is changed, and go vet passes.") == [command]
+    assert texts(checked(command), home / "b", "total.go is changed, and vets with -tags.") == []
+
+
+def test_the_lines_of_the_ticket_in_hand_that_the_summary_lacks_are_listed(home):
+    made = session()
+    made.user("Work on shop-12.")
+    made.tool(TICKET, command="tracker show shop-12")
+    [line] = texts(made, home, "Work on shop-12: every invoice line is to be rounded before the total is taken.")
+    assert "Norwegian" in line and "Refunds" in line and "invoice line" not in line
+
+
+@pytest.mark.parametrize(
+    "left", ["The Swiss rounding rule is not yet covered by any invoice test.", "瑞士的舍入规则还没有发票测试覆盖。"]
+)
+def test_what_a_reply_left_open_is_listed(home, left):
+    made = session()
+    made.user("Total the cart.")
+    made.reply(f"Totals, discounts, coupons and shipping charges are summed correctly now.\n{left}")
+    assert texts(made, home) == [left]
+
+
+def test_a_result_counts_until_the_agent_has_done_something_with_it(home):
+    def fetched():
+        made = session()
+        made.user("Go on.")
+        made.tool("+ round_line(net_amount, tax_rate)\n" * 60, command="review patch 7")
         return made
 
-    assert sorted(texts(checked(), home / "a", "total.go is changed.")) == ["just lint", "just test"]
-    assert texts(checked(), home / "b", "total.go is changed, and go test passes.") == ["just lint"]
+    assert texts(fetched(), home / "a") == ["review patch 7: round_line, net_amount, tax_rate"]
+    made = fetched()
+    made.tool("ok", say="That patch is fine.", command="ls")
+    assert texts(made, home / "b") == []
+
+
+def test_instructions_that_the_host_logs_with_its_checkpoint_are_no_summary(home):
+    made = CodexLog()
+    made.user("Total the cart.")
+    made.tool(bulk("more", 900), command="ls")
+    made.reply(said := "Rounding happens twice in the invoice module, once per line and again for the whole basket.")
+    made.compact()
+    rules = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": SUMMARY}]}
+    compacted = next(row for row in made.rows if row["type"] == "compacted")
+    compacted["payload"]["replacement_history"].insert(0, rules)
+    assert said in [item["text"] for item in ctxtop_json("lost", made.write(home))["items"]]
 
 
 def test_a_form_that_its_program_refused_is_listed(home):

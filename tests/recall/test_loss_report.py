@@ -62,8 +62,8 @@ def test_a_revoked_rule_is_not_lost_but_its_revocation_can_be(home):
 
 def work(made):
     made.user("Go on.")
-    made.tool("ok", file_path="/srv/shop/cart/total.py", **EDIT)
     made.tool("[main 1f2e3d4c5b] Total the cart", command="git commit -am x")
+    made.tool("ok", file_path="/srv/shop/cart/total.py", **EDIT)
     made.tool(bulk("money"), name="read", file_path="/srv/shop/cart/money.py")
     made.tool("TypeError: amounts are strings", command="pytest -q", failed=True)
     return made
