@@ -13,8 +13,7 @@ from .digest import digest
 from .order_list import OrderList
 from .orders import Orders, orders_until
 from .progress import progress
-from .runs import Run
-from .ticket import ticket_in_hand
+from .ticket import Ticket, ticket_in_hand
 from .wording import fitting, said, section, size, span
 from .work import Work
 from .working_set import working_set
@@ -68,10 +67,11 @@ def _goal_and_todos(log: Log, orders: Orders, most: int, window: int) -> list[st
     return [section("Goal", stated), section("Open todos", lines)]
 
 
-def _ticket(run: Run | None, kept: Collection[int], room: int) -> str:
-    if run is None or run.result in kept or room < _LEAST:
+def _ticket(ticket: Ticket | None, kept: Collection[int], room: int) -> str:
+    if ticket is None or ticket.run.result in kept or room < _LEAST:
         return ""
-    seq, text = run.log.session.name(run.result), run.output
+    run, text = ticket
+    seq = run.log.session.name(run.result)
     words = said(text, seq=seq) if estimate(text) <= room else f" (cut) {span(digest(text, room, 0))}"
     return section("The record that you looked up for this task", [f"#{seq} {inline(run.text, 100)} printed:{words}"])
 

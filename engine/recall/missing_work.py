@@ -45,8 +45,8 @@ def _todos(missing: Missing) -> Iterator[Loss]:
 
 
 def _ticket(missing: Missing) -> Iterator[Loss]:
-    if run := ticket_in_hand(missing.work, missing.orders):
-        unsaid = [each for each in _unsaid(missing.sight, run.output) if "://" not in each]
+    if ticket := ticket_in_hand(missing.work, missing.orders):
+        run, unsaid = ticket.run, [each for each in _unsaid(missing.sight, ticket.text) if "://" not in each]
         if len(unsaid) > 1:
             note = f"{plural(len(unsaid), 'line')} of {one_line(run.text, 60)}"
             yield Loss("ticket", digest("\n".join(unsaid), 150, 0), run.result, "work", 35, note)

@@ -10,13 +10,14 @@ from ..model.action import Action, FileChange
 from ..model.quoting import inline
 from ..model.session import Session
 from ..model.table import Fate
-from ..model.text import normal, plural
+from ..model.text import normal, one_line, plural
 from ..model.tokens import estimate
 from . import prose, shell, symbols
 from .digest import digest
 from .facts import facts_in
 from .orders import Orders, spoken
-from .runs import Run, result_of
+from .runs import result_of
+from .ticket import Ticket
 from .wording import fitting, gist, plain, said, size, span, to_the_point
 from .work import Step, Work, split_path
 from .working_set import ending
@@ -132,7 +133,8 @@ def finding(text: str) -> str:
 
 
 def _excerpt(text: str, tokens: int) -> str:
-    return span(normal(prose.ends(text, tokens)))
+    """With little room, only its start."""
+    return span(normal(prose.ends(text, tokens)) if tokens > _HINT else one_line(text, 4 * tokens))
 
 
 def _got(work: Work, action: Action, result: str, tokens: int) -> str:
@@ -150,7 +152,7 @@ def _change(changes: list[FileChange], tokens: int) -> str:
         return ""  # of a whole file, the names in the working set say more than a few lines
     removed = "\n".join(symbols.added(FileChange(each.path, each.after, each.before)) for each in changes)
     if estimate(removed) > 3 * estimate(added):
-        return f", taking out {_excerpt(removed, tokens // 2)}"
+        return f", taking out {_excerpt(removed, max(tokens // 2, min(tokens, _HINT)))}"
     return f", putting in {_excerpt(added, tokens)}" if added.strip() else ""
 
 
@@ -209,7 +211,7 @@ def _events_of(work: Work, action: Action, detail: int) -> Iterator[_Event]:
         yield _Event(row, verb, inline(intent.target, 80) + note + got, bool(got))
 
 
-def _events(work: Work, steps: list[Step], quoted: Step | None, ticket: Run | None, room: int) -> Iterator[_Event]:
+def _events(work: Work, steps: list[Step], quoted: Step | None, ticket: Ticket | None, room: int) -> Iterator[_Event]:
     """Newest first. A command that was run again is given once."""
     commands: set[str] = set()
     families: set[str] = set()
@@ -217,7 +219,7 @@ def _events(work: Work, steps: list[Step], quoted: Step | None, ticket: Run | No
     acting = analyses = 0
     committed = work.commits[0].action.row if work.commits else -1
     for step in steps:
-        earlier_task = ticket is not None and step.row < ticket.action.row
+        earlier_task = ticket is not None and step.row < ticket.run.action.row
         for action in reversed(step.actions):
             acting += 1
             kind, run = action.intent.verb.replace("write", "edit"), work.calls.get((action.row, action.call_id))
@@ -290,7 +292,7 @@ def _plan_written(work: Work, since: int, room: int) -> tuple[int, int, str] | N
     return None
 
 
-def progress(work: Work, orders: Orders, kept: Collection[int], ticket: Run | None, room: int) -> Progress:
+def progress(work: Work, orders: Orders, kept: Collection[int], ticket: Ticket | None, room: int) -> Progress:
     name, last = work.log.session.name, orders.task[-1] if orders.task else None
     lines = [_state(work, orders)] if last else []
     lines += _standing(work) if room > 0 or work.planning is not None else ()

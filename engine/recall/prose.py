@@ -326,6 +326,7 @@ def ends(text: str, tokens: int, share: float = 0.6) -> str:
         return text
     first = head(text, int(tokens * share))
     last = head(text[::-1], tokens - int(tokens * share))[::-1]
-    first = first[: max(first.rfind("\n"), first.rfind(". ") + 1, first.rfind("。") + 1, len(first) * 3 // 4)]
+    stop = max(first.rfind("\n"), first.rfind(". ") + 1, first.rfind("。") + 1)
+    first = first[: next((at for at in (stop, first.rfind(" ")) if at >= len(first) * 3 // 4), None)]
     breaks = [at + len(mark) for mark in ("\n", ". ", "。") if 0 <= (at := last.find(mark)) < len(last) // 2]
-    return f"{first.rstrip()}\n[…]\n{last[min(breaks, default=0) :].lstrip()}"
+    return f"{first.rstrip()}\n[…]\n{last[min(breaks, default=last.find(' ', 0, 30) + 1) :].lstrip()}"

@@ -13,6 +13,7 @@ _COMMENT = re.compile(r"(?m)^\s*# .*")
 _PIECE = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[<>]&|&>|[^\s;&|])+|&&|\|\||[;|\n]""", re.DOTALL)
 _PREFIX = re.compile(r"\w+=.*|do|then|else|time|sudo|env|[({}]", re.DOTALL)
 _CAPTURE = re.compile(r"\b\w+=\$\(([^()\n]*(?:\([^()\n]*\)[^()\n]*)*)\)")
+_OPEN_CAPTURE = re.compile(r"(?<![^\s;&|])\w+=\$\((?=\w)")
 _FILE = re.compile(r"[\w.~@/\\:-]*\w\.[A-Za-z]\w{0,7}")
 _SEARCHERS = frozenset(("grep", "egrep", "rg", "ag", "select-string"))
 _LOOKERS = _SEARCHERS | frozenset(
@@ -149,6 +150,11 @@ class Command(NamedTuple):
         return next((_unquoted(word) for word in self.words[2:4] if re.match(r"[^-].*[\d-]|\d", word)), "")
 
     @property
+    def closes(self) -> bool:
+        """Whether it marks a record as done with."""
+        return not {"close", "closed", "done", "resolve", "merge"}.isdisjoint(self.words[1:6])
+
+    @property
     def is_chore(self) -> bool:
         """Whether it is done with once it has run, so that nobody needs to be told how to run it again."""
         return self.program in _CHORES or bool(self.written)
@@ -170,8 +176,8 @@ def commands(line: str) -> Iterator[Command]:
     """Each that starts a pipeline."""
     words: list[str] = []
     piped = False
-    line = _CAPTURE.sub(r"\1", _HEREDOC.sub(r"<<\2\3", line[:_MOST_CHARS]).replace("\\\n", " "))
-    line = _COMMENT.sub("", line)
+    line = _CAPTURE.sub(r"\1", _HEREDOC.sub(r"<<\2 …\3", line[:_MOST_CHARS]).replace("\\\n", " "))
+    line = _COMMENT.sub("", _OPEN_CAPTURE.sub("", line))
     for piece in (*_PIECE.findall(line), ";"):
         if piece in ("&&", "||", ";", "|", "\n"):
             if words and not piped:

@@ -1,6 +1,7 @@
 """The ticket in hand: a record that the agent looked up, and that says what its task is."""
 
-from itertools import takewhile
+import re
+from typing import NamedTuple
 
 from .orders import Orders
 from .runs import Run
@@ -9,13 +10,37 @@ from .work import Work
 _LEAST_CHARS = 200
 
 
-def ticket_in_hand(work: Work, orders: Orders) -> Run | None:
-    """The last that it looked up, unless a commit or a reply has followed, if an order or a later command names it."""
+class Ticket(NamedTuple):
+    """The command that showed it, and its part of what that printed."""
+
+    run: Run
+    text: str
+
+
+def _part(output: str, key: str, keys: list[str]) -> str:
+    """Where one call showed several records, each opens with a line that starts with its id."""
+    starts = {each: re.search(rf"(?m)^\W{{0,3}}{re.escape(each)}(?!\S)", output) for each in keys}
+    start = found.start() if (found := starts[key]) else 0
+    return output[
+        start : min((each.start() for each in starts.values() if each and each.start() > start), default=None)
+    ]
+
+
+def ticket_in_hand(work: Work, orders: Orders) -> Ticket | None:
+    """One that is not closed and that, since the last commit and reply, a command named or an order had it look up."""
     since = max(work.commits[0].action.row if work.commits else -1, orders.last_reply)
-    later: list[str] = []
-    for run in takewhile(lambda run: run.action.row > since, work.calls.values()):
-        if run.shows and not run.failing and len(run.output) >= _LEAST_CHARS and (key := run.parts[-1].record):
-            named = (key in order.text or key.rpartition(".")[0] in order.text.split() for order in orders.task)
-            return run if key in later or any(named) else None
-        later += [word for part in run.parts for word in part.words]
+    ordered = {word for order in orders.task for word in re.findall(r"\w[\w.-]*\w|\d", order.text[:4000])}
+    named: set[str] = set()
+    closed: set[str] = set()
+    for run in work.calls.values():
+        lately = run.action.row > since
+        if run.shows and not run.failing and len(run.output) >= _LEAST_CHARS:
+            keys = [part.record for part in run.parts if part.record]
+            for key in (key for key in keys if key not in closed):
+                if key in named or (lately and not ordered.isdisjoint((key, key.rpartition(".")[0]))):
+                    return Ticket(run, _part(run.output, key, keys).strip())
+        closed.update(word for part in run.parts if part.closes for word in part.words)
+        named.update(word for part in run.parts if lately and not part.shows for word in part.words)
+        if not lately and not named:
+            break
     return None

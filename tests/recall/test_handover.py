@@ -216,3 +216,21 @@ def test_a_file_read_long_ago_is_still_named_unless_the_read_failed(home):
         made.tool("ok", command="pwd")
     text = checkpoint(made, home)
     assert "rates.py" in text and "guess.py" not in text
+
+
+def test_of_tickets_that_were_shown_together_only_the_one_that_is_open_and_taken_up_is_given(home):
+    made = under_way()
+    shown = "".join(f"* shop-{number} is for {city}\n{TICKET}" for number, city in enumerate(("Oslo", "Bern", "Graz")))
+    made.tool(shown, command="tracker show shop-0 && tracker show shop-1 && tracker show shop-2")
+    made.tool("[main 1f2e3d4] Round", command="git commit -am Round")
+    made.tool("ok", command="tracker close shop-0")
+    assert "looked up for this task" not in checkpoint(made, home)
+    made.tool("ok", command="tracker claim shop-1")
+    text = checkpoint(made, home)
+    assert "Bern" in text and "Oslo" not in text and "Graz" not in text
+
+
+def test_a_command_whose_output_is_captured_keeps_its_program(home):
+    made = under_way()
+    made.tool("ok", command='rate=$(ratectl fetch "$(cat country)" |\n  tail -1)')
+    assert "`ratectl fetch" in checkpoint(made, home)
