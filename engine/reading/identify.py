@@ -28,10 +28,12 @@ def split_archive(path: Path) -> tuple[Path, str]:
 
 
 def open_source(path: Path) -> Source:
-    path, inside = split_archive(path)
-    if path.exists() and not path.is_file():
-        raise BadInput("not a regular file")
-    with path.open("rb") as file:
+    inside = ""
+    if not path.is_file():
+        path, inside = split_archive(path)
+        if path.exists() and not path.is_file():
+            raise BadInput("not a regular file")
+    with path.open("rb", buffering=0) as file:
         magic = file.read(4)
     if magic == b"PK\x03\x04":
         from ..storage.archive import ZipMember, members
