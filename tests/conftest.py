@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,12 @@ settings.register_profile("long", settings.get_profile("quick"), max_examples=50
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 HOST_VARIABLES = ("DSH_", "DEEPSEEK_", "CODEX_", "OPENAI_", "CLAUDE", "ANTHROPIC_", "PI_", "OMP_", "XDG_", "CTXTOP_")
+
+
+def pytest_collection_finish():
+    """As the app does when it is not under test. Else collecting garbage takes a quarter of the app tests' time."""
+    gc.freeze()
+    gc.set_threshold(10_000, 3, 300)
 
 
 @pytest.fixture(autouse=True)
