@@ -24,6 +24,7 @@ from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.model.config import Config
 from ctxtop.engine.model.errors import BadInput
 from ctxtop.engine.model.table import Fate, Kind
+from ctxtop.engine.reading.commands import simple_commands
 from ctxtop.engine.recall.brief import brief
 from ctxtop.engine.recall.checkpoint import Ingredients, compose
 from ctxtop.engine.recall.loss import lost_by
@@ -46,6 +47,7 @@ def leads_in(argument, is_command):
 
 
 def timed(function, *arguments):
+    simple_commands.cache_clear()  # so that no cut gains from the one before
     start = time.process_time()
     return function(*arguments), (time.process_time() - start) * 1000
 

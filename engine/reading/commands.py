@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import lru_cache
 from itertools import groupby
 
 _LONGEST = 2000
@@ -16,6 +17,7 @@ def without_quieting(line: str) -> str:
     return _QUIET.sub("", line).strip()
 
 
+@lru_cache(maxsize=1024)
 def simple_commands(line: str) -> list[list[str]]:
     """The words of each. Empty if the line is very long or cannot be parsed."""
     if len(line) > _LONGEST:

@@ -18,7 +18,7 @@ from .wording import fitting, said, section, size, span
 from .work import Work
 from .working_set import working_set
 
-_USUAL = 2170
+_USUAL = 2140
 """Tokens of a checkpoint, apart from memory, the strategy's body and a long task."""
 _TASK_COUNTED = 350
 """A long task takes no more than this from the other sections."""

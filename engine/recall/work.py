@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice, takewhile, tee
 
 from ..model.action import Action, FileChange
 from ..model.table import Fate, Kind
@@ -100,6 +100,7 @@ class Work:
         session = log.session
         recent = list(takewhile(lambda row: row >= since, islice(session.on_branch(session.messages, at), _MESSAGES)))
         self._oldest = recent[-1] if len(recent) == _MESSAGES else 0
+        self._earlier = self._find_earlier()
         own = own_start(log, at)
         edits = takewhile(lambda row: row >= max(since, own), islice(session.on_branch(session.edits, at), _EDITS))
         for step in reversed(list(_steps(log, recent, edits))):
@@ -114,6 +115,10 @@ class Work:
 
     def read_earlier(self) -> Iterator[Touch]:
         """The other files that it read before its latest messages. Each costs time, so take no more than fit."""
+        self._earlier, again = tee(self._earlier)
+        return again
+
+    def _find_earlier(self) -> Iterator[Touch]:
         log, known = self.log, {*self.read, *self.changed}
         for row in islice(log.session.on_branch(log.session.messages, self._oldest - 1), _EARLIER):
             calls = log.message(row).calls if log.session.table.kind[row] == Kind.ASSISTANT else ()
