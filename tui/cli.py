@@ -84,7 +84,6 @@ def cli() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 20, 50)  # start-up makes many objects and no garbage
     try:
         if not sys.stdout:
             raise BadInput("cannot write the output: it is closed")
