@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model.text import normal
 from ..model.tokens import estimate
-from . import prose, symbols
+from . import directions, prose, remarks, symbols
 from .wording import gist, plain
 
 _MOST_CHARS, _MOST_SENTENCES = 24_000, 120
@@ -38,8 +38,8 @@ class _Sentence(NamedTuple):
 
 
 def _worth(text: str) -> float:
-    found = 2 * prose.finds(text) + 1.2 * (_OPEN.search(text) is not None) + prose.is_firm(text)
-    return found + 0.3 * min(3, len(set(symbols.NAME.findall(text)))) - 1.5 * prose.announces(text)
+    found = 2 * remarks.finds(text) + 1.2 * (_OPEN.search(text) is not None) + directions.is_firm(text)
+    return found + 0.3 * min(3, len(set(symbols.NAME.findall(text)))) - 1.5 * remarks.announces(text)
 
 
 def _lead(line: str, level: int) -> float:
@@ -64,7 +64,7 @@ def _sentences(text: str) -> Iterator[_Sentence]:
         if level:
             heading, lent = -1, min(1.0, _worth(words)) - 0.7 * (level - 1)
         for nth, each in enumerate([normal(words).rstrip(":") + ":"] if depth else prose.sentences(words)):
-            if _EMPTY.match(each) or prose.is_pleasantry(each) or len(each) < 4:
+            if _EMPTY.match(each) or remarks.is_pleasantry(each) or len(each) < 4:
                 continue
             worth = _worth(each) + (0 if nth else _lead(line, level))
             if depth:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..model.text import normal
-from . import prose
+from . import directions, prose
 from .missing import Loss
 from .orders import TYPED_TOKENS, Orders, Told, spoken
 from .sight import Sight
@@ -22,26 +22,26 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
     in_hand = order in orders.unanswered or (bool(orders.unanswered) and order is orders.set_by)
     typed = order.tokens <= TYPED_TOKENS
     if in_hand and not order.is_bare:
-        apart = typed and not prose.leans_back(order.text)
+        apart = typed and not directions.leans_back(order.text)
         for text in prose.sentences(order.words) if apart else [gist(order.text, TYPED_TOKENS)]:
             yield text, "in hand"
     if order.inherited:
         rules = order.standing
     elif typed:
-        rules = order.rules if in_hand else filter(prose.is_plain_rule, order.rules)
+        rules = order.rules if in_hand else filter(directions.is_plain_rule, order.rules)
     else:  # of a long order that is done with, only what says that it lasts, and the rules that close it
         closing = normal(order.words[-400:])
         short = (rule for rule in order.standing if len(rule) <= _RULE_CHARS and not rule.startswith("|"))
-        short = (rule for rule in short if order.form != "plan" or not prose.only_describes(rule))
-        rules = (rule for rule in short if in_hand or prose.is_lasting(rule) or rule in closing)
-    binding = (rule for rule in rules if not (prose.holds_off(rule) and orders.edited_after(order)))
+        short = (rule for rule in short if order.form != "plan" or not directions.only_describes(rule))
+        rules = (rule for rule in short if in_hand or directions.is_lasting(rule) or rule in closing)
+    binding = (rule for rule in rules if not (directions.holds_off(rule) and orders.edited_after(order)))
     yield from ((rule, "a rule") for rule in islice(binding, _MOST_RULES))
 
 
 def _is_kept(sight: Sight, order: Told, text: str, why: str) -> bool:
     """A summary retells a plan or a report in its own words, and spreads them about."""
     retold = order.tokens > TYPED_TOKENS and (
-        why == "in hand" or (order.form == "plan" and not (prose.is_lasting(text) or prose.forbids(text)))
+        why == "in hand" or (order.form == "plan" and not (directions.is_lasting(text) or directions.forbids(text)))
     )
     return sight.says(text) or (retold and sight.covers(text))
 
@@ -52,7 +52,9 @@ def missing_decisions(orders: Orders, sight: Sight) -> Iterator[Loss]:
         if not order.decides or order.tokens > TYPED_TOKENS or order in orders.unanswered:
             continue
         said = list(prose.sentences(order.words))
-        if order.form != "answer" and not any(prose.rules_out(each) and not prose.holds_off(each) for each in said):
+        if order.form != "answer" and not any(
+            directions.rules_out(each) and not directions.holds_off(each) for each in said
+        ):
             continue
         text = gist(order.text, TYPED_TOKENS)
         if not (sight.says(text) or sight.covers(text) or orders.revocation(order, text)):
@@ -67,7 +69,7 @@ def missing_orders(orders: Orders, sight: Sight) -> list[Loss]:
         for place, (text, why) in enumerate(dict(_binding(orders, order)).items()):
             if (revocation := orders.revocation(order, text)) is None:
                 if not _is_kept(sight, order, text, why):
-                    weight = 1000 + 100 * prose.is_rule(text) - place / 100
+                    weight = 1000 + 100 * directions.is_rule(text) - place / 100
                     found[text] = Loss("instruction", text, order.row, "orders", weight, why)
             elif sight.says(text) and not sight.says(words := gist(revocation.text, TYPED_TOKENS)):
                 found[words] = Loss("instruction", words, revocation.row, "orders", 1000, "takes a rule back")

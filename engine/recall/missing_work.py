@@ -7,14 +7,15 @@ from ..model.action import Action
 from ..model.text import one_line, plural
 from ..model.tokens import estimate
 from ..reading.actions import open_todos
-from . import prose, shell, symbols
+from . import prose, remarks, shell, symbols
 from .digest import digest
 from .facts import facts_in
 from .missing import JUST_NOW, LATEST, RECENT, Loss, Missing, weightiest
 from .orders import spoken
-from .progress import finding, last_thought
+from .progress import last_thought
 from .runs import Run, result_of
 from .sight import Sight
+from .steps import finding
 from .ticket import ticket_in_hand
 from .wording import gist, plain, to_the_point
 from .work import Touch, split_path
@@ -154,7 +155,7 @@ def _replies(missing: Missing) -> Iterator[Loss]:
             return
         if not (place or missing.sight.has_summary) and len(prose.terms(words)) > 8:
             yield Loss("progress", digest(to_the_point(words), 120), reply, "work", 20, "its last reply")
-        elif left := [each for each in _unsaid(missing.sight, words) if prose.leaves_open(each)]:
+        elif left := [each for each in _unsaid(missing.sight, words) if remarks.leaves_open(each)]:
             yield Loss("progress", digest("\n".join(left), 80), reply, "work", 9 - place, "left open")
 
 

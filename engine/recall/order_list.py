@@ -6,7 +6,7 @@ from itertools import chain, groupby, islice
 from ..model.session import Session
 from ..model.text import plural
 from ..model.tokens import estimate
-from . import prose
+from . import directions, prose, remarks
 from .digest import digest
 from .orders import DECISION_TOKENS, Orders, Told, spoken
 from .wording import gist, named, plain, said, span, to_the_point
@@ -42,7 +42,9 @@ def shortened(order: Told, tokens: int) -> str:
     start = "" if order.inherited else gist(words, tokens)
     rules = order.standing
     if len(rules) > _MOST_RULES:
-        rules = [rule for place, rule in enumerate(rules) if prose.is_lasting(rule) or not 4 <= place < len(rules) - 4]
+        rules = [
+            rule for place, rule in enumerate(rules) if directions.is_lasting(rule) or not 4 <= place < len(rules) - 4
+        ]
     return " ".join([start, *(f"{prose.head(rule, _SHORT)} …" for rule in rules if plain(rule) not in start)]).strip()
 
 
@@ -100,7 +102,7 @@ class OrderList:
         for order in task[-3:]:
             self._quote(order.prompt, end=2 * _QUESTION)
         for order in task[-1:]:
-            if order.reply is None and prose.is_assent(order.text) and not order.choice:
+            if order.reply is None and directions.is_assent(order.text) and not order.choice:
                 tokens = min(_PROPOSAL, room // 4)
                 self._quote(order.prompt, tokens // 3, tokens * 2 // 3)
 
@@ -127,7 +129,7 @@ class OrderList:
         """Give what a short answer means nothing without. Gives the tokens that this adds."""
         if order.choice:
             return _QUESTION
-        return self._quote(order.prompt, end=_QUESTION) if prose.is_assent(order.text) else 0
+        return self._quote(order.prompt, end=_QUESTION) if directions.is_assent(order.text) else 0
 
     def _add(self, order: Told, room: int) -> int:
         """Take an order together with all that may revise it, or none of them. Gives the tokens spent."""
@@ -181,7 +183,7 @@ class OrderList:
             if (
                 order.reply is not None
                 and order.reply not in self.replies
-                and (cause := prose.from_cause(spoken(order.log, order.reply)))
+                and (cause := remarks.from_cause(spoken(order.log, order.reply)))
             ):
                 spent += self._add(order, room - spent - _SHORT)
                 if order.row in self.texts:

@@ -9,7 +9,7 @@ from ..model.table import Fate, Kind
 from ..model.tokens import estimate
 from ..reading.actions import order_at
 from ..reading.log import Log
-from . import prose
+from . import directions, prose, remarks
 
 _NEWEST, _OLDEST = 1000, 200
 """How many orders are read, from each end of a session."""
@@ -44,7 +44,7 @@ def closing_reply(log: Log, after: int, end: int) -> int | None:
             if {block.type for block in log.message(row).blocks} == {"placeholder"}:
                 continue  # the host wrote it in the agent's name
             said = spoken(log, row)
-            return row if said and not log.message(row).calls and not prose.breaks_off(said) else None
+            return row if said and not log.message(row).calls and not remarks.breaks_off(said) else None
     return None
 
 
@@ -75,7 +75,7 @@ class Told:
     @cached_property
     def rules(self) -> list[str]:
         """Those of a skill hold only while it is the task."""
-        found = () if self.form == "skill" else filter(prose.is_rule, prose.sentences(self.words))
+        found = () if self.form == "skill" else filter(directions.is_rule, prose.sentences(self.words))
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -84,8 +84,8 @@ class Told:
         if (
             self.inherited
         ):  # what a parent was told to do is not its subagent's job, but what it must not do still holds
-            return [rule for rule in self.rules if prose.is_firm(rule) and prose.forbids(rule)]
-        return self.rules if self.tokens <= TYPED_TOKENS else list(filter(prose.is_firm, self.rules))
+            return [rule for rule in self.rules if directions.is_firm(rule) and directions.forbids(rule)]
+        return self.rules if self.tokens <= TYPED_TOKENS else list(filter(directions.is_firm, self.rules))
 
     @cached_property
     def terms(self) -> set[str]:
@@ -100,35 +100,35 @@ class Told:
     @cached_property
     def prompt(self) -> int | None:
         """The agent's question or offer, where this order answers one."""
-        if self.form != "message" or self.tokens > 2 * _REMARK_TOKENS or prose.says_go_on(self.text):
+        if self.form != "message" or self.tokens > 2 * _REMARK_TOKENS or directions.says_go_on(self.text):
             return None
         row = closing_reply(self.log, self.previous.row if self.previous else -1, self.row - 1)
-        if row is None or prose.is_assent(self.text):
+        if row is None or directions.is_assent(self.text):
             return row
         return row if prose.asks(spoken(self.log, row)) and not prose.is_question(self.text) else None
 
     @cached_property
     def choice(self) -> str:
         """The option that it picks by letter or number, as the agent had worded it."""
-        label = prose.option_picked(self.text)
-        return prose.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
+        label = directions.option_picked(self.text)
+        return directions.option(spoken(self.log, self.prompt), label) if label and self.prompt is not None else ""
 
     @cached_property
     def decides(self) -> bool:
         """Whether it chooses a way to do the work, or turns one down. A bare "yes" only lets a step go ahead."""
         if self.inherited or self.form != "message" or self.tokens > 2 * DECISION_TOKENS:
             return self.form == "answer" and not self.inherited
-        if any(map(prose.settles, prose.sentences(self.words))):
+        if any(map(directions.settles, prose.sentences(self.words))):
             return True
-        return bool(prose.option_picked(self.text) and self.choice)
+        return bool(directions.option_picked(self.text) and self.choice)
 
     @cached_property
     def lifts(self) -> bool:
-        return self.tokens <= _REMARK_TOKENS and prose.lifts(self.text)
+        return self.tokens <= _REMARK_TOKENS and directions.lifts(self.text)
 
     @cached_property
     def _prescribes(self) -> bool:
-        return any(map(prose.prescribes, self.standing))
+        return any(map(directions.prescribes, self.standing))
 
     def rivals(self, other: "Told") -> bool:
         """Whether both say what to use, as "use tabs" and "use spaces" do."""
@@ -141,8 +141,8 @@ class Told:
         return (
             self.form in ("answer", "skill")
             or named_only
-            or prose.says_go_on(self.text)
-            or (short and prose.is_assent(self.text))
+            or directions.says_go_on(self.text)
+            or (short and directions.is_assent(self.text))
         )
 
     @property
@@ -153,7 +153,7 @@ class Told:
         steers = self.previous.reply is None
         if steers or self.form in ("answer", "plan", "skill") or self.prompt is not None:
             return True
-        return prose.leans_back(self.text)
+        return directions.leans_back(self.text)
 
 
 @dataclass
@@ -195,7 +195,7 @@ class Orders:
     @cached_property
     def _reversing(self) -> list[Told]:
         """Newest first."""
-        return [order for order in reversed(self.told) if prose.reverses(order.words[:400])]
+        return [order for order in reversed(self.told) if directions.reverses(order.words[:400])]
 
     def _reversals(self, order: Told, about: set[str]) -> Iterator[Told]:
         for later in takewhile(lambda later: later.row > order.row, self._reversing):
@@ -208,7 +208,7 @@ class Orders:
         for later in self._reversals(order, about):
             shared = len(about & later.terms)
             on_it = shared and (later.lifts or (2 * shared >= len(about) and later.tokens <= TYPED_TOKENS))
-            if on_it or (later.previous is order and (later.lifts or prose.calls_off(later.text))):
+            if on_it or (later.previous is order and (later.lifts or directions.calls_off(later.text))):
                 return later
         return None
 
@@ -235,7 +235,7 @@ def _without_repeats(told: list[Told]) -> list[Told]:
     kept: list[Told] = []
     needed = False
     for order in reversed(told):
-        leans = prose.leans_back(order.text) and not prose.says_go_on(order.text)
+        leans = directions.leans_back(order.text) and not directions.says_go_on(order.text)
         same = last.setdefault(order.text.strip(), order)
         if same is order or leans or needed or order.inherited != same.inherited:
             kept.append(order)

@@ -8,7 +8,7 @@ from ..model.quoting import inline, quote
 from ..model.session import Session
 from ..model.text import inert, normal
 from ..model.tokens import estimate
-from . import prose
+from . import prose, remarks
 
 _MOST_NAMED, _FILLER_TOKENS = 12, 16
 _MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\( ?[^()\s]{1,400} ?\)", re.MULTILINE)
@@ -40,7 +40,7 @@ def to_the_point(text: str) -> str:
     """The agent's words from the first sentence that says something."""
     for sentence in islice(prose.sentences(text[:600]), 4):
         rest = text.partition(sentence)[2].lstrip()
-        if not rest or not prose.is_filler(sentence) or estimate(sentence) > _FILLER_TOKENS:
+        if not rest or not remarks.is_filler(sentence) or estimate(sentence) > _FILLER_TOKENS:
             break
         text = rest
     return text
