@@ -11,7 +11,7 @@ from . import layout, patch_file
 
 PATCH = "cordis.patch.yml"
 PLUGIN = Path(__file__).with_name("plugin.mjs")
-FILES = (LINK, PLUGIN)
+FILES = (LINK, PLUGIN.with_name("primitives.mjs"), PLUGIN)
 
 
 def read_patch(home: Path) -> str | None:
