@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from ..model.columns import Ints
-from ..model.table import Fate, Kind
+from ..model.table import Kind
 from ..reading.log import PARALLEL_FROM, VOLUME_SHIFT, Log, naming
 from ..storage import workers
 from ..storage.limits import MIB
@@ -38,16 +38,17 @@ def _chunks(log: Log, query: Query, rows: range) -> Iterator[tuple[int, int, int
 
 def _places(log: Log, rows: range, volume: int, start: int, stop: int) -> Places:
     """Of the messages among these rows that lie in a chunk, and the rows of an unknown type."""
-    fates, table = log.session.fate, log.session.table
+    session, table = log.session, log.session.table
     first, end = (bisect_left(rows, (volume, offset), key=partial(_place, log)) for offset in (start, stop))
-    chosen = [row for row in rows[first:end] if fates[row] != Fate.LOG_ONLY or table.kind[row] == Kind.UNKNOWN]
+    chosen = session.messages_in(within := rows[first:end])
+    if Kind.UNKNOWN in table.kind[within.start : within.stop].tobytes():
+        chosen = sorted({*chosen, *(row for row in within if table.kind[row] == Kind.UNKNOWN)})
+
+    def picked(column: Ints) -> Ints:
+        return Ints.of([column[row] for row in chosen], column.typecode)
+
     return Places(
-        Ints.of(chosen),
-        Ints.of([table.frame[row] - (volume << VOLUME_SHIFT) for row in chosen], "q"),
-        *(
-            Ints.of([column[row] for row in chosen], column.typecode)
-            for column in (table.start, table.size, table.part)
-        ),
+        Ints.of(chosen), *map(picked, (table.frame, table.start, table.size, table.part)), volume << VOLUME_SHIFT
     )
 
 

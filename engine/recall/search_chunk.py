@@ -29,6 +29,8 @@ class Places(NamedTuple):
     starts: Ints
     sizes: Ints
     parts: Ints
+    frame_base: int
+    """What the table adds to the frames of this file."""
 
 
 def _excerpt(text: str, span: Span) -> tuple[str, Span]:
@@ -74,11 +76,11 @@ def has_match(source: Source, reader: "Reader", path: Path, query: Query, offset
 
 def _stored(lines: Iterator[Lines], places: Places) -> Iterator[tuple[int, int, bytes]]:
     """(row, part, stored bytes) for each of the places."""
-    (rows, frames, starts, sizes, parts), at = places, 0
+    (rows, frames, starts, sizes, parts, base), at = places, 0
     for found in lines:
         for frame, piece in zip(found.frames, found.pieces, strict=True):
-            while at < len(rows) and (frames[at], start := starts[at] - found.start) < (frame, len(piece)):
-                if frames[at] == frame and start >= 0:
+            while at < len(rows) and (frames[at] - base, start := starts[at] - found.start) < (frame, len(piece)):
+                if frames[at] - base == frame and start >= 0:
                     yield rows[at], parts[at], piece[start : start + sizes[at] - 1]
                 at += 1
 
