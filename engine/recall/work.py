@@ -243,7 +243,7 @@ class Work:
             run = Run(self.log, action, text, doing)
             self.calls[action.row, action.call_id] = run
             self.runs.setdefault(text, run)
-            self.families.update(run.families)
+            self.families.update(sorted(run.families))
 
     @cached_property
     def looks(self) -> dict[tuple[int, str], list[str]]:
