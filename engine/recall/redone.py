@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
+from ..meter.sizes import Sizes
 from ..model.action import Action
 from ..model.anchors import Anchor
 from ..model.text import one_line
@@ -54,7 +55,7 @@ def redone_after(before: Work, anchor: Anchor, gone: Collection[int]) -> list[Re
     if not following:
         return []
     found: list[Redone] = []
-    counted: set[int] = set()
+    counted, sizes = set[int](), Sizes(log)
     for kind, text, old, new in sorted(
         _pairs(before, Work(log, following[-1], anchor.settled)), key=lambda pair: pair[:2]
     ):
@@ -68,7 +69,7 @@ def redone_after(before: Work, anchor: Anchor, gone: Collection[int]) -> list[Re
                 if (share := len(lines & known) / len(lines)) >= 0.5:
                     counted.add(action.result)
                     rows.append(action.row)
-                    tokens += round(session.table.tokens[action.result] * share)
+                    tokens += round(sizes.of(action.result) * share)
                 known -= lines
         if rows:
             found.append(Redone(kind, one_line(text), rows[0], tokens))
