@@ -43,13 +43,9 @@ def _places(log: Log, rows: range, volume: int, start: int, stop: int) -> Places
     chosen = session.messages_in(within := rows[first:end])
     if Kind.UNKNOWN in table.kind[within.start : within.stop].tobytes():
         chosen = sorted({*chosen, *(row for row in within if table.kind[row] == Kind.UNKNOWN)})
-
-    def picked(column: Ints) -> Ints:
-        return Ints.of([column[row] for row in chosen], column.typecode)
-
-    return Places(
-        Ints.of(chosen), *map(picked, (table.frame, table.start, table.size, table.part)), volume << VOLUME_SHIFT
-    )
+    columns = (table.frame, table.start, table.size, table.part)
+    frames, starts, sizes, parts = (Ints.of([each[row] for row in chosen], each.typecode) for each in columns)
+    return Places(Ints.of(chosen), frames, starts, sizes, parts, volume << VOLUME_SHIFT)
 
 
 def search(log: Log, query: Query, rows: range | None = None) -> Generator[Hit | float]:
