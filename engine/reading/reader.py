@@ -119,6 +119,10 @@ class Reader(ABC):
     def intent(self, call: Block) -> Intent:
         """What a call of one of this host's tools asks for."""
 
+    def printed(self, result: str) -> str:
+        """A tool's result without the heading that the host puts on every one, for where only a line is shown."""
+        return result
+
     def printed_with_status_1(self, result: str) -> str | None:
         """What a command printed, if this result says that it exited with 1, as a search without a match does."""
         return None

@@ -54,8 +54,10 @@ def gist_of(log: Log, row: int) -> Gist:
     session, message = log.session, log.message(row)
     if session.fate[row] == Fate.LOG_ONLY:
         return Gist(f"{message.event}  {message.preview(120)}", time=message.time)
-    said = " ".join(one_line(block.text) for block in message.blocks[:20] if block.type in ("text", "media"))
-    said = relative(said.strip(), log.header.cwd) if session.table.kind[row] == Kind.RESULT else said.strip()
+    texts = [block.text for block in message.blocks[:20] if block.type in ("text", "media")]
+    is_result = session.table.kind[row] == Kind.RESULT
+    said = " ".join(one_line(log.reader.printed(text) if is_result else text) for text in texts).strip()
+    said = relative(said, log.header.cwd) if is_result else said
     calls = [call_of(log, call.tool, log.reader.intent(call), call.text) for call in message.calls[:6]]
     failed = message.failed
     if not calls and message.answers and (action := action_behind(log, row)):

@@ -172,6 +172,11 @@ class CodexReader(Reader):
 
         return tools.intent(call)
 
+    def printed(self, result: str) -> str:
+        from . import tools
+
+        return tools.printed(result)
+
     def printed_with_status_1(self, result: str) -> str | None:
         from . import tools
 

@@ -55,10 +55,20 @@ def failed(output: str) -> bool:
     return bool(_REFUSAL.match(output))
 
 
+def printed(output: str) -> str:
+    if output.startswith('{"output":"'):
+        with suppress(ValueError):
+            return json.JSONDecoder().raw_decode(output, len('{"output":'))[0]
+    elif heading := _EXIT.match(output) or _OLDER_EXIT.match(output):
+        _, found, rest = output[heading.end() - 1 :].partition("\nOutput:")
+        return rest.removeprefix("\n") if found else output
+    return output
+
+
 def printed_with_status_1(output: str) -> str | None:
-    header, _, printed = output.partition("\nOutput:")
+    header, _, rest = output.partition("\nOutput:")
     ended = _EXIT.match(header) or _OLDER_EXIT.match(header)
-    return printed if ended and ended[1] == "1" else None
+    return rest if ended and ended[1] == "1" else None
 
 
 def running(output: str) -> str:
