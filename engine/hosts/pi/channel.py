@@ -34,7 +34,7 @@ class ExtensionChannel(PipeChannel):
         title, reload = self.title, self._reader.reloading
         if not any(extension_folder(folder).is_dir() for folder in self._folders):
             detail = f"{title} does not have ctxtop's extension. Run `{self.install_command}`, then {reload}."
-            return ChannelState("read-only", detail=detail)
+            return ChannelState("no plugin", detail=detail)
         detail = f"No {title} with the extension has this session open. Resume it or, if it is running, {reload}."
         return ChannelState("read-only", detail=detail)
 
