@@ -79,7 +79,7 @@ def cli() -> None:
     SESSION is a log file, a session folder, an export zip, or an id or its prefix. A command that only
     reads takes the newest session of the current folder, or of its project, if none is named.
 
-    Exit status: 0 done, 1 nothing found or refused, 2 wrong usage or unreadable input.
+    Exit status: 0 done, 1 nothing found or refused, 2 wrong usage, unreadable input or unwritable output.
     """
 
 

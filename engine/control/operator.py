@@ -1,5 +1,6 @@
 """The operator's side: each action is previewed as a request, and sent only once it is confirmed."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -91,7 +92,7 @@ class Operator:
             instead = _INSTEAD.get(min(needs)) or self.host.instead(
                 "replace" if needs <= {"replace"} else "compact", self.opened.log.header
             )
-            raise Refused(f"ctxtop cannot do that on {self.host.reader.title}. {instead}")
+            raise Refused(f"that cannot be done on {self.host.reader.title}. {instead}")
         self.channel.check(needs)
 
     def _session_line(self) -> tuple[str, str]:
@@ -321,8 +322,12 @@ class Operator:
         """A pin or a note by its key or its text, or a pin by its seq."""
         log = self.opened.refresh()
         memos = memory.stored(log, log.session.memory.held)
-        seq = int(digits) if (digits := name.removeprefix("#")).isdecimal() and len(digits) < 20 else -1
-        keys = [memo.key for memo in memos if name in (memo.key, memo.text) or memo.seq == seq]
+        found = re.fullmatch(r"#?(\d{1,15})(\.\d+)?", name)
+        at_seq = [memo for memo in memos if found and memo.seq == int(found[1])]
+        if found and found[2] and at_seq:  # a pin records no part, so its text tells which it is of
+            whole = log.message(items_at(log.session, name)[0]).text
+            at_seq = [memo for memo in at_seq if memo.text in whole]
+        keys = [memo.key for memo in memos if name in (memo.key, memo.text) or memo in at_seq]
         if not keys:
             raise NotFound(f"no pin or note {name!r}; `ctxtop note SESSION` lists them")
         return self._store("removal", forget=keys)

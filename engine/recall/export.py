@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ..model.errors import Refused
+from ..model.errors import BadInput, Refused
 from ..model.message import Json
 from ..model.session import Session
 from ..model.table import Fate
@@ -86,4 +86,4 @@ def save(log: Log, rows: list[int], form: Format, path: Path) -> None:
     except FileExistsError:
         raise Refused(f"{path} exists and is not overwritten; choose another name") from None
     except OSError as error:
-        raise Refused(f"cannot write {path}: {error.strerror}") from None
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...engine.model.errors import BadInput, NotFound, Refused
-from .common import all_commands, window_option
+from .common import all_commands, no_sessions, window_option
 
 
 def _prepare_terminal() -> None:
@@ -22,7 +22,6 @@ def _prepare_terminal() -> None:
 @click.pass_context
 def open_app(context: click.Context, session: str | None, window: int | None) -> None:
     """Open the app; `ctxtop [SESSION]` does the same."""
-    from ...engine.catalog.discovery import searched_folders
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.naming import resolve
     from ...engine.catalog.registry import READERS
@@ -35,12 +34,13 @@ def open_app(context: click.Context, session: str | None, window: int | None) ->
     except NotFound:
         from difflib import get_close_matches
 
-        close = get_close_matches(session or "", all_commands(context).list_commands(context), 1, 0.75)
+        close = get_close_matches(session or "", all_commands(context).list_commands(context), 2, 0.75)
         if close:
-            raise BadInput(f"no command or session {session!r}; did you mean `ctxtop {close[0]}`?") from None
+            meant = " or ".join(f"`ctxtop {name}`" for name in close)
+            raise BadInput(f"no command or session {session!r}; did you mean {meant}?") from None
         raise
     if log is None and not sys.stdout.isatty() and not Catalog(config_file).survey():
-        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
+        raise no_sessions()
     _prepare_terminal()
     from ..app import run
 

@@ -7,7 +7,7 @@ import click
 
 from ...engine.model.errors import NotFound
 from ...engine.model.text import plural, short
-from .common import follow, json_option, mention_problems, say, say_json
+from .common import WholeNumber, follow, json_option, mention_problems, say, say_json
 
 if TYPE_CHECKING:
     from ...engine.model.message import Json
@@ -60,8 +60,8 @@ def _lines(groups: "list[Group]", depth: int, everything: bool) -> Iterator[str]
 @click.option(
     "--by", type=click.Choice(["role", "tool", "server", "file", "command"]), default="tool", show_default=True
 )
-@click.option("--at", type=click.IntRange(0), metavar="SEQ", help="As it was just after this event.")
-@click.option("--depth", type=click.IntRange(1), default=1, metavar="N", help="Open the groups this many levels deep.")
+@click.option("--at", type=WholeNumber(0), metavar="SEQ", help="As it was just after this event.")
+@click.option("--depth", type=WholeNumber(1), default=1, metavar="N", help="Open the groups this many levels deep.")
 @click.option("--all", "everything", is_flag=True, help="Show every line, and every name whole.")
 @json_option
 def breakdown(session: str | None, by: "Grouping", at: int | None, depth: int, everything: bool, as_json: bool) -> None:

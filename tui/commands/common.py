@@ -1,14 +1,14 @@
 """Options, opening a session, and output that is inert on a terminal and exact in a pipe."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from ...engine.model.errors import BadInput
+from ...engine.model.errors import BadInput, NotFound
 from ...engine.model.text import inert, to_json, utf8
 
 if TYPE_CHECKING:
@@ -19,9 +19,32 @@ if TYPE_CHECKING:
     from ...engine.recall.attention import Standing
 
 STRATEGIES = ("summary", "index", "notebook", "handoff")
+
+
+class WholeNumber(click.IntRange):
+    """Click's own would tell the user that a word "is not a valid integer range"."""
+
+    name = "whole number"
+
+
+class _Tokens(WholeNumber):
+    """Also in the short form in which ctxtop prints them."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        text = str(value).strip().lower()
+        if found := re.fullmatch(r"(\d{1,9}(?:\.\d{1,6})?)([km])", text):
+            text = str(round(float(found[1]) * {"k": 1e3, "m": 1e6}[found[2]]))
+        elif re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+            text = text.replace(",", "")
+        try:
+            return super().convert(text, param, ctx)
+        except click.BadParameter:
+            self.fail(f"{value!r} is not a number of tokens up to 1000M, such as 200000, 200k or 1M.", param, ctx)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 window_option = click.option(
-    "--window", type=click.IntRange(1, 10**9), metavar="TOKENS", help="The window's size, where the log has none."
+    "--window", type=_Tokens(1, 10**9), metavar="TOKENS", help="The window's size, such as 200k or 1M."
 )
 
 
@@ -48,9 +71,9 @@ class _Output:
 write = _Output().write
 
 
-def discard_output() -> None:
+def discard_output(stream: TextIO | None = None) -> None:
     """Else Python would try once more, as it exits, to write what is left."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), (stream or sys.stdout).fileno())
 
 
 def say(text: str, end: str = "\n") -> None:
@@ -63,8 +86,10 @@ def say_json(value: object) -> None:
 
 def tell(text: str) -> None:
     """For the person, on stderr, so that stdout carries only data."""
-    with suppress(OSError):
+    try:
         click.echo(utf8(inert(text)), err=True)
+    except OSError:
+        discard_output(sys.stderr)
 
 
 def warn(text: str) -> None:
@@ -106,6 +131,12 @@ def load_config() -> "ConfigFile":
     if config_file.error:
         warn(f"{config_file.error}; using the last good config")
     return config_file
+
+
+def no_sessions() -> NotFound:
+    from ...engine.catalog.discovery import searched_folders
+
+    return NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}. Try `ctxtop demo`")
 
 
 def survey(catalog: "Catalog") -> "list[SessionSummary]":

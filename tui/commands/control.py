@@ -1,5 +1,6 @@
 """The commands that change a session."""
 
+import re
 import signal
 import sys
 import threading
@@ -9,7 +10,7 @@ import click
 
 from ...engine.model.errors import Refused
 from ...engine.model.text import one_line, plural, short
-from .common import STRATEGIES, follow, json_option, say, say_json, table, tell
+from .common import STRATEGIES, WholeNumber, follow, json_option, say, say_json, table, tell
 from .lost import losses_json, losses_table
 
 if TYPE_CHECKING:
@@ -101,6 +102,8 @@ def _reset(session: str, strategy: "StrategyName | None", note: str, dry_run: bo
             say_json(anchor_json(operator.opened.log.session, anchor))
         else:
             tokens = f"{short(anchor.before)} → {short(anchor.after)} tokens"
+            if anchor.after is None:
+                tokens = "and the next reply will tell the new size"
             say(f"{anchor.label} is in the log: it hid {plural(len(anchor.shadowed), 'message')}, {tokens}.")
 
 
@@ -158,7 +161,7 @@ def restore(session: str, seqs: tuple[str, ...], dry_run: bool, yes: bool, as_js
 @click.command()
 @click.argument("session")
 @click.argument("seqs", nargs=-1, metavar="[SEQ]...")
-@click.option("--older-than", type=click.IntRange(0), metavar="STEPS", help="Every result from before the last STEPS.")
+@click.option("--older-than", type=WholeNumber(0), metavar="STEPS", help="Every result from before the last STEPS.")
 @click.option("--cancel", is_flag=True, help="Withdraw the drops that still wait for a step.")
 @_dry_run_option
 @_yes_option
@@ -227,8 +230,10 @@ def note(session: str, text: str | None, remove: str | None, as_json: bool) -> N
 @json_option
 def pin(session: str, what: str, as_json: bool) -> None:
     """Keep a message or an instruction in sight across every reset."""
+    if re.fullmatch(r"[TtWw]\d+|#?\d+(-|–|\.\.)\d+", what):
+        raise click.UsageError(f"{what} names several messages. Give one seq, or the words to keep.")
     operator = _operator(session)
-    request = operator.pin(what) if what.lstrip("#").isdecimal() else operator.pin_text(what)
+    request = operator.pin(what) if re.fullmatch(r"#?\d+(\.\d+)?", what) else operator.pin_text(what)
     _finish(operator, request, "Pinned as", as_json)
 
 

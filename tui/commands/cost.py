@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine.model.errors import NotFound
 from ...engine.model.text import one_line, plural, short
-from .common import follow, json_option, load_config, logs_in, mention_problems, say, say_json, table, warn
+from .common import follow, json_option, load_config, logs_in, mention_problems, no_sessions, say, say_json, table, warn
+from .fitting import cut, short_host, short_ids, terminal_width
 from .progress import ProgressLine
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _HEADS = ("REQUESTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST")
 _MISSES_SHOWN = 10
+_ROOM_FOR_KINDS_OF_TOKEN = 110
 
 
 def _spend_json(spend: "Spend") -> "Json":
@@ -127,12 +128,33 @@ def _one(name: str | None, by_step: bool, as_json: bool) -> None:
     say("\n".join(_bill_lines(session, made, subagents)))
 
 
+def _table_of_all(costs: "list[SessionCost]", orphaned: "Spend", total: "Spend", width: int | None) -> str:
+    from ..bill_text import cells
+
+    narrow = width is not None and width < _ROOM_FOR_KINDS_OF_TOKEN
+    ids = short_ids({each.header.id for each in costs}) if width else {}
+
+    def row(host: str, name: str, spend: "Spend", title: str) -> list[str]:
+        requests, *tokens, money = cells(spend)
+        return [host, name, requests, *([short(sum(spend.tokens.values()))] if narrow else tokens), money, title]
+
+    rows = [["HOST", "ID", *(("REQUESTS", "TOKENS", "COST") if narrow else _HEADS), "TITLE"]]
+    for each in costs:
+        header, title = each.header, "subagent: " * each.header.subagent + one_line(each.title, 60 if width else 40)
+        rows.append(
+            row(short_host(header.host) if width else header.host, ids.get(header.id, header.id), each.spend, title)
+        )
+    if orphaned.steps:
+        rows.append(row("", "", orphaned, "copied from logs that are gone"))
+    rows.append(row("total", "", total, plural(len(costs), "session")))
+    return "\n".join(cut(line, width) for line in table(rows).split("\n"))
+
+
 def _every(as_json: bool) -> None:
-    from ...engine.catalog.discovery import searched_folders
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.spending import costs_of, grand_total, of_absent_parents
     from ...engine.meter.cost import together
-    from ..bill_text import cells, sources
+    from ..bill_text import sources
 
     config_file, warnings = load_config(), list[str]()
     catalog = Catalog(config_file)
@@ -142,7 +164,7 @@ def _every(as_json: bool) -> None:
     for warning in warnings:
         warn(warning)
     if not costs:
-        raise NotFound(f"no sessions in {', '.join(map(str, searched_folders()))}")
+        raise no_sessions()
     orphaned = of_absent_parents(costs)
     total = together([grand_total(costs), orphaned])
     if as_json:
@@ -150,18 +172,7 @@ def _every(as_json: bool) -> None:
             _spend_json(total) | {"absent_parents": _spend_json(orphaned), "sessions": list(map(_session_json, costs))}
         )
         return
-    rows = (
-        [
-            each.header.host,
-            each.header.id,
-            *cells(each.spend),
-            "subagent: " * each.header.subagent + one_line(each.title, 40),
-        ]
-        for each in costs
-    )
-    copies = [["", "", *cells(orphaned), "copied into forks, from logs that are gone"]] * bool(orphaned.steps)
-    last = ["total", plural(len(costs), "session"), *cells(total), ""]
-    say(table([["HOST", "ID", *_HEADS, "TITLE"], *rows, *copies, last]))
+    say(_table_of_all(costs, orphaned, total, terminal_width()))
     for line in sources(total):
         say(line)
 

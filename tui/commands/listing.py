@@ -1,13 +1,9 @@
 """`list`."""
 
 import os
-import re
-import shutil
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import pairwise
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -15,7 +11,8 @@ import click
 
 from ...engine.model.errors import NotFound
 from ...engine.model.text import age, one_line, plural, short, to_json
-from .common import json_option, load_config, say, standing_json, survey, tell, window_option
+from .common import json_option, load_config, no_sessions, say, standing_json, survey, tell, window_option
+from .fitting import short_host, short_ids, terminal_width
 from .progress import ProgressLine
 
 if TYPE_CHECKING:
@@ -25,7 +22,6 @@ if TYPE_CHECKING:
 
 _WIDE = 110
 _TITLE = 60
-_SHORT_ID = re.compile(r"[a-z]+-.{4}|.{0,8}", re.DOTALL)
 _LONGEST_ID = 20
 _PATIENCE_SECONDS = 0.15
 """How long the first rows on a terminal wait to be put in order."""
@@ -53,15 +49,6 @@ def _summary_json(summary: "SessionSummary") -> "Json":
         "window_number": summary.number,
         "error": summary.error or None,
     }
-
-
-def _short_ids(ids: set[str]) -> dict[str, str]:
-    """Each id's first few characters, and as many more as it takes to name only that session."""
-    sizes = {each: max(8, len(found[0])) for each in ids if (found := _SHORT_ID.match(each))}
-    for pair in pairwise(sorted(ids)):
-        for each in pair:
-            sizes[each] = max(sizes[each], len(os.path.commonprefix(pair)) + 1)  # noqa: RUF071
-    return {each: each[:size] for each, size in sizes.items()}
 
 
 def _title(summary: "SessionSummary") -> str:
@@ -94,7 +81,7 @@ class _Fitted:
     """For a terminal: columns that fit its width, and how the turn stands on a line below."""
 
     def __init__(self, width: int, shown: "list[SessionSummary]", ids: set[str]) -> None:
-        self._width, self._ids, self._home = width, _short_ids(ids), os.path.expanduser("~")
+        self._width, self._ids, self._home = width, short_ids(ids), os.path.expanduser("~")
         self._state = 10 if any(summary.error for summary in shown) else 7
         self._id = min(_LONGEST_ID, max(2, *(len(self._ids[summary.header.id]) for summary in shown)))
         self.heading = self._row("STATE", "HOST", ("USED", "CONTEXT", "WIN"), "AGE", "ID", "TITLE", "FOLDER")
@@ -116,7 +103,7 @@ class _Fitted:
         at_home = f"{header.cwd}{os.sep}".startswith(home + os.sep)
         yield self._row(
             summary.attention or summary.activity,
-            header.host.partition("-")[0],
+            short_host(header.host),
             (used, _context(summary), str(summary.number or "")),
             age(time.time() - summary.modified),
             self._ids[header.id],
@@ -149,8 +136,7 @@ def _with_recent_read(
 @json_option
 @window_option
 def list_sessions(live: bool, as_json: bool, window: int | None) -> None:
-    """List the sessions of every host: those that need you, then the live, then the newest."""
-    from ...engine.catalog.discovery import searched_folders
+    """List the sessions of every host. Those that need you come first, then the live, then the newest."""
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.summary import by_urgency, nest
 
@@ -160,15 +146,14 @@ def list_sessions(live: bool, as_json: bool, window: int | None) -> None:
     if not chosen:
         if as_json:
             say("[]")
-        places = ", ".join(map(str, searched_folders()))
-        raise NotFound("no session is running" if everything else f"no sessions in {places}. Try `ctxtop demo`")
-    on_screen = sys.stdout.isatty() and not as_json
+        raise NotFound("no session is running") if everything else no_sessions()
+    width = None if as_json else terminal_width()
     with ProgressLine() as progress, ExitStack() as stack:
         stack.callback(catalog.save)
-        shown = nest(by_urgency(_with_recent_read(catalog, chosen, progress, _PATIENCE_SECONDS if on_screen else inf)))
+        shown = nest(by_urgency(_with_recent_read(catalog, chosen, progress, _PATIENCE_SECONDS if width else inf)))
         layout, late = _Whole(), 0
-        if on_screen:
-            layout = _Fitted(shutil.get_terminal_size().columns, shown, {each.header.id for each in everything})
+        if width:
+            layout = _Fitted(width, shown, {each.header.id for each in everything})
         progress.clear()
         say("[" if as_json else layout.heading)
         results = stack.enter_context(closing(catalog.measure_all(shown)))

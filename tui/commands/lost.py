@@ -6,7 +6,7 @@ import click
 
 from ...engine.model.errors import NotFound
 from ...engine.model.text import one_line, plural, short
-from .common import follow, json_option, mention_problems, say, say_json, table
+from .common import WholeNumber, follow, json_option, mention_problems, say, say_json, table
 
 if TYPE_CHECKING:
     from ...engine.model.message import Json
@@ -48,7 +48,7 @@ def _redone_table(log: "Log", report: "LossReport") -> str:
 @click.command()
 @click.argument("session", required=False)
 @click.argument("anchor", required=False)
-@click.option("--limit", type=click.IntRange(1, 10**9), default=40, show_default=True, help="The most lines to give.")
+@click.option("--limit", type=WholeNumber(1, 10**9), default=40, show_default=True, help="The most lines to give.")
 @json_option
 def lost(session: str | None, anchor: str | None, limit: int, as_json: bool) -> None:
     """Show what an anchor took out of the model's sight. By default, the last one."""
@@ -83,8 +83,8 @@ def lost(session: str | None, anchor: str | None, limit: int, as_json: bool) -> 
         say("… more with --limit")
     if report.redone:
         say(f"\n{_redone_table(log, report)}")
-    if found.checkpoints:
-        say(f"\nThe checkpoint is #{log.session.name(found.checkpoints[-1])}; `ctxtop restore` brings a message back.")
+    where = f"The checkpoint is #{log.session.name(found.checkpoints[-1])}. " if report.checkpoint else ""
+    say(f"\n{where}`ctxtop read` shows a message, and `ctxtop restore` brings it back.")
 
 
 COMMANDS = [lost]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from .common import STRATEGIES, json_option, say, say_json
+from .fitting import short_host
 
 if TYPE_CHECKING:
     from ...engine.control.config_file import ConfigFile
@@ -43,9 +44,11 @@ def _chosen(names: tuple[str, ...]) -> tuple[list[_Target], list[_Target]]:
     """The hosts that are meant and, if none was named, the rest."""
     targets = _targets()
     known = {each.name: each for each in targets}
-    if unknown := [name for name in names if name.lower() not in known]:
+    spellings = {short_host(name): each for name, each in known.items()} | known
+    if unknown := [name for name in names if name.lower() not in spellings]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(known)}.", param_hint="HOST")
-    return ([known[name] for name in dict.fromkeys(map(str.lower, names))], []) if names else (targets[:1], targets[1:])
+    named = dict.fromkeys(spellings[name.lower()].name for name in names)
+    return ([known[name] for name in named], []) if names else (targets[:1], targets[1:])
 
 
 class _NamingHosts(click.Command):
@@ -57,7 +60,11 @@ class _NamingHosts(click.Command):
         formatter.write_text(f"HOST is {', '.join([f'{first} (the default)', *others])}.")
 
 
-_hosts_argument = click.argument("names", nargs=-1, metavar="[HOST]...")
+def _hosts_like(_context: click.Context, _parameter: click.Parameter, incomplete: str) -> list[str]:
+    return [each.name for each in _targets() if each.name.startswith(incomplete)]
+
+
+_hosts_argument = click.argument("names", nargs=-1, metavar="[HOST]...", shell_complete=_hosts_like)
 
 
 def _what_changes(target: _Target, config_file: "ConfigFile") -> str:
@@ -101,10 +108,12 @@ def install(names: tuple[str, ...], strategy: "StrategyName | None", brief: bool
         if brief:
             config_file.set("brief", True)
     for target in targets:
-        (installer := target.installer).install(config_file.path)
+        was_there = (installer := target.installer).is_found()
+        installer.install(config_file.path)
         if not as_json:
-            say(f"Installed in {installer.home}. {_what_changes(target, config_file)}")
-            say("\n".join(filter(None, [installer.takes_effect, installer.next_step])))
+            say(f"Installed for {target.title} in {installer.home}. {_what_changes(target, config_file)}")
+            absent = f"{target.title} itself was not found there. `ctxtop uninstall {target.name}` undoes this."
+            say("\n".join(filter(None, [installer.takes_effect if was_there else absent, installer.next_step])))
     found = [each for each in rest if each.installer.is_found() and not each.installer.is_installed()]
     if as_json:
         chosen, automatic = choose(config := config_file.current())
@@ -150,7 +159,10 @@ def _plugin_findings(config_file: "ConfigFile") -> "Iterator[Finding]":
     for each in installed:
         yield from each.installer.examine(config_file)
     without = [each for each in targets if each not in installed and each.installer.is_found()]
-    for each in without or ([] if installed else targets[:1]):
+    if not installed and not without:
+        names = ", ".join(each.name for each in targets)
+        yield Finding("problem", f"no host was found, so the plugin is not installed; `ctxtop install` takes {names}")
+    for each in without:
         message = f"the plugin is not installed in {each.installer.home}; run `ctxtop install {each.name}`"
         yield Finding("note" if installed else "problem", message)
 
@@ -158,7 +170,10 @@ def _plugin_findings(config_file: "ConfigFile") -> "Iterator[Finding]":
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check each plugin, its Python, the config, and whether recent logs hold rows that ctxtop does not know."""
+    """Check the config and the plugins.
+
+    It also tells whether recent logs hold rows that ctxtop does not know.
+    """
     from ...engine.catalog.listing import Catalog
     from ...engine.catalog.registry import HOSTS
     from ...engine.control.config_check import examine

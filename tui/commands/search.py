@@ -2,24 +2,32 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import click
 
 from ...engine.model.errors import NotFound
-from ...engine.model.text import inert, to_json, utf8
-from .common import follow, json_option, load_config, mention_problems, warn, write
+from ...engine.model.text import inert, one_line, to_json, utf8
+from .common import follow, json_option, load_config, mention_problems, no_sessions, warn, write
+from .fitting import cut, terminal_width
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ...engine.reading.log import Log
     from ...engine.recall.query import Hit, Query
 
 
-class _Wording(NamedTuple):
+@dataclass
+class _Wording:
+    """How a hit is printed. With a `width` that is for a terminal."""
+
     everywhere: bool
     hidden: bool
     as_json: bool
-    terminal: bool
+    width: int | None
+    _headed: "Path | None" = None
 
     def line(self, log: "Log", hit: "Hit") -> bytes:
         session = log.session
@@ -29,13 +37,33 @@ class _Wording(NamedTuple):
             from ...engine.recall.export import item_json
 
             return utf8(to_json(item_json(session, hit.row) | {"host": log.reader.name, "excerpt": hit.excerpt}) + "\n")
-        (start, end), excerpt = hit.span, hit.excerpt.replace("\n", "⏎")
-        place = f"{session.header.id} " * self.everywhere + f"#{session.name(hit.row)} {session.role(hit.row)}"
+        place, excerpt = f"#{session.name(hit.row)} {session.role(hit.row)}", hit.excerpt.replace("\n", "⏎")
         standing = session.describe(hit.row) + ", inherited" * (hit.row < session.inherited)
-        lead, match, rest = f"{place:<18} {standing:<15} {excerpt[:start]}", excerpt[start:end], excerpt[end:]
-        if self.terminal:
-            lead, match, rest = inert(lead), click.style(inert(match), bold=True, underline=True), inert(rest)
-        return utf8(f"{lead}{match}{rest}\n")
+        if self.width:
+            line = _around_match(f"{place:<16} {standing:<13} ", excerpt, hit.span, self.width)
+            return utf8(f"{self._heading(log)}{line}\n")
+        place = f"{session.header.id} " * self.everywhere + place
+        return utf8(f"{place:<18} {standing:<15} {excerpt}\n")
+
+    def _heading(self, log: "Log") -> str:
+        """Above the first hit of each session."""
+        if not self.everywhere or self._headed == log.path:
+            return ""
+        from ...engine.reading.actions import title_of
+
+        header, self._headed = log.header, log.path
+        about = " · ".join(filter(None, [one_line(title_of(log), 60), header.host, one_line(header.cwd)]))
+        return f"\n{click.style(cut(f'{one_line(header.id)}  {about}', self.width), bold=True)}\n"
+
+
+def _around_match(lead: str, excerpt: str, span: tuple[int, int], width: int) -> str:
+    """One line of a terminal, on which the match is in sight."""
+    (start, end), excerpt = span, inert(excerpt.replace("\t", " "))
+    room = max(24, width - len(lead))
+    before, most = excerpt[:start].lstrip(), room // 4
+    before = before if len(before) <= most else f"…{before[-most:]}"
+    line, start, end = cut(before + excerpt[start:], room), len(before), len(before) + end - start
+    return f"{lead}{line[:start]}{click.style(line[start:end], bold=True, underline=True)}{line[end:]}"
 
 
 def _index(fractions: Iterable[float]) -> None:
@@ -70,6 +98,8 @@ def _in_all(query: "Query", wording: _Wording) -> Iterator[bytes]:
     catalog.save()
     for warning in catalog.warnings:
         warn(warning)
+    if not summaries:
+        raise no_sessions()
     for found in search_all(summaries, query, wording.line):
         if isinstance(found, Skipped):
             warn(f"skipped {found.reason}")
@@ -93,11 +123,11 @@ def search(text: str, session: str | None, everywhere: bool, regex: bool, hidden
 
     if everywhere and session:
         raise click.UsageError("Name a session or use --all, not both.")
-    query, wording, found = Query(text, regex), _Wording(everywhere, hidden, as_json, sys.stdout.isatty()), False
+    query, wording, found = Query(text, regex), _Wording(everywhere, hidden, as_json, terminal_width()), False
     query.check()
     for lines in filter(None, _in_all(query, wording) if everywhere else _in_one(session, query, wording)):
         found = True
-        if wording.terminal:
+        if wording.width:
             click.echo(lines.decode(), nl=False)
         else:
             write(lines)

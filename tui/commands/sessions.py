@@ -7,7 +7,18 @@ import click
 
 from ...engine.model.errors import BadInput, NotFound
 from ...engine.model.text import one_line, plural, short, show_runs
-from .common import follow, json_option, mention_problems, say, say_json, standing_json, table, window_option
+from .common import (
+    WholeNumber,
+    follow,
+    json_option,
+    mention_problems,
+    say,
+    say_json,
+    standing_json,
+    table,
+    window_option,
+)
+from .fitting import cut, labelled, terminal_width
 from .status_line import FIELD_LIST, status_line
 
 if TYPE_CHECKING:
@@ -19,6 +30,7 @@ if TYPE_CHECKING:
 
 _LARGEST = 5
 _WINDOWS_SHOWN = 12
+_ROOM_FOR_SEQS = 130
 
 
 def _largest(opened: "OpenSession", snapshot: "Snapshot") -> list[int]:
@@ -85,32 +97,41 @@ def _status_json(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelS
     }
 
 
-def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> Iterator[str]:
-    log, meter, scale, header = opened.log, snapshot.meter, snapshot.meter.scale, snapshot.header
-    when = f"{snapshot.activity}, {control.label}" if snapshot.at is None else f"as at seq {snapshot.at}"
-    yield " · ".join(
-        filter(None, [one_line(snapshot.title), f"{header.host} {snapshot.model}".strip(), header.cwd, when])
-    )
-    yield f"session   {header.id}, {plural(snapshot.events, 'event')}"
+def _facts(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> Iterator[tuple[str, str]]:
+    meter, scale = snapshot.meter, snapshot.meter.scale
+    yield "session", f"{snapshot.header.id}, {plural(snapshot.events, 'event')}"
     if (standing := _standing(opened, snapshot)) and standing.row >= 0:
-        yield f"{'needs you' if standing.attention(log.modified) else 'turn':<10}{standing}"
+        yield "needs you" if standing.attention(opened.log.modified) else "turn", str(standing)
     if snapshot.at is None and _detail(control):
-        yield f"control   {control.detail}"
+        yield "control", control.detail
     used = "unknown" if meter.used is None else f"{meter.used:,} ({meter.used_origin})"
     share = "" if meter.percent is None else f", {meter.percent}%"
     own = "" if meter.host_percent is None else f" ({snapshot.host_title} shows {meter.host_percent}%)"
     size = scale.window_origin + ("" if scale.window_origin == "reported" else f": {scale.window_why}")
-    yield f"context   {used} of {scale.window:,} ({size}){share}{own}"
-    yield f"reset at  {scale.trigger:,} ({scale.trigger_origin}: {scale.why})"
+    yield "context", f"{used} of {scale.window:,} ({size}){share}{own}"
+    yield "reset at", f"{scale.trigger:,} ({scale.trigger_origin}: {scale.why})"
     if meter.budget_percent is not None:
+        waiting = f" after ≈{short(meter.uncounted)} not yet sent" * bool(meter.uncounted)
         steps = "" if meter.steps_left is None else f", about {plural(meter.steps_left, 'step')}"
-        yield f"budget    {meter.budget_percent}% used, {short(meter.left)} left{steps}"
+        yield "budget", f"{meter.budget_percent}% used, {short(meter.left)} left{waiting}{steps}"
     if snapshot.automatic:
-        yield f"strategy  {snapshot.automatic}"
-    yield "made of   " + ", ".join(f"{part} ≈{short(size)}" for part, size in snapshot.composition.items() if size)
+        yield "strategy", snapshot.automatic
+    yield "made of", ", ".join(f"{part} ≈{short(size)}" for part, size in snapshot.composition.items() if size)
+
+
+def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "ChannelState") -> Iterator[str]:
+    log, header, width = opened.log, snapshot.header, terminal_width()
+    when = f"{snapshot.activity}, {control.label}" if snapshot.at is None else f"as at seq {snapshot.at}"
+    title, about = one_line(snapshot.title), [f"{header.host} {snapshot.model}".strip(), header.cwd, when]
+    if width and title:
+        yield cut(title, width)
+    yield " · ".join(filter(None, about if width else [title, *about]))
+    yield from (labelled(label, text, width) for label, text in _facts(opened, snapshot, control))
     for place, row in enumerate(_largest(opened, snapshot)):
-        item = f"#{log.session.name(row)} {log.session.role(row)} ≈{short(opened.sizes.of(row, snapshot.row))}"
-        yield f"{'' if place else 'largest':<10}{item}  {log.message(row).preview(60)}"
+        role, message = log.session.role(row), log.message(row)
+        item = f"#{log.session.name(row)} {role} ≈{short(opened.sizes.of(row, snapshot.row))}"
+        text = one_line(log.reader.printed(message.text), 60) if role == "result" else message.preview(60)
+        yield cut(f"{'' if place else 'largest':<10}{item}  {text}", width)
     shown = snapshot.windows[-_WINDOWS_SHOWN:]
     shown = shown if shown[0].number == 1 else [snapshot.windows[0], *shown]
     rows = [
@@ -124,13 +145,13 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
         for each in shown
     ]
     yield "\n" + table([["WINDOW", "ID", "BASE", "PEAK", "CROSSED", "SENT"], *rows])
-    yield from (f"warning   {warning}" for warning in (*snapshot.warnings, *control.warnings))
-    yield from (f"problem   {problem}" for problem in snapshot.problems)
+    yield from (labelled("warning", warning, width) for warning in (*snapshot.warnings, *control.warnings))
+    yield from (labelled("problem", str(problem), width) for problem in snapshot.problems)
 
 
 @click.command()
 @click.argument("session", required=False)
-@click.option("--at", type=click.IntRange(0), metavar="SEQ", help="As it was just after this event.")
+@click.option("--at", type=WholeNumber(0), metavar="SEQ", help="As it was just after this event.")
 @click.option("--line", is_flag=True, help="Print one line, for tmux, a prompt or a host's status line.")
 @click.option("--format", "template", metavar="TEMPLATE", help=f"The line's form, with any of {FIELD_LIST}.")
 @json_option
@@ -138,7 +159,7 @@ def _status_lines(opened: "OpenSession", snapshot: "Snapshot", control: "Channel
 def status(
     session: str | None, at: int | None, line: bool, template: str | None, as_json: bool, window: int | None
 ) -> None:
-    """Show how the agent stands, the meter, the window chain and any problems."""
+    """Show how the agent stands, and how full its window is."""
     if line or template is not None:
         if as_json or at is not None:
             raise BadInput("--line and --format go with neither --json nor --at")
@@ -173,6 +194,7 @@ def anchors(session: str | None, as_json: bool) -> None:
     if as_json:
         say_json([anchor_json(state, anchor) for anchor in state.anchors])
         return
+    narrow = (terminal_width() or _ROOM_FOR_SEQS) < _ROOM_FOR_SEQS
     rows = [
         [
             anchor.label or "–",
@@ -181,12 +203,12 @@ def anchors(session: str | None, as_json: bool) -> None:
             str(state.table.seq[anchor.row]),
             str(len(anchor.shadowed) or ""),
             f"{short(anchor.before)} → {short(tokens_after(state, anchor))}" if anchor.shadowed else "",
-            show_runs(shadowed_runs(state, anchor.shadowed), 6),
+            show_runs(shadowed_runs(state, anchor.shadowed), 2 if narrow else 6),
             remark(anchor),
         ]
         for anchor in state.anchors
     ]
-    heads = ["", "KIND", "TRIGGER", "SEQ", "ITEMS", "TOKENS", "SHADOWED", "MODEL, REMARKS"]
+    heads = ["", "KIND", "TRIGGER", "SEQ", "HID", "TOKENS", "HIDDEN SEQS", "MODEL, REMARKS"]
     say(table([heads, *rows]) if rows else "No anchors yet: nothing has been compacted.")
 
 

@@ -65,7 +65,9 @@ def _line(news: "News") -> str:
 @json_option
 @window_option
 def watch(session: str | None, as_json: bool, window: int | None) -> None:
-    """Print a line for each threshold, reset and change of attention, until interrupted.
+    """Print a line whenever a session has news, until interrupted.
+
+    News is a threshold, a reset, a change of attention or the end of a turn.
 
     Without SESSION it watches every live session, and those that start later.
     """
