@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
-
-import psutil
+from typing import TYPE_CHECKING
 
 from ...model.message import as_object
 from ...model.table import Kind
@@ -18,10 +17,13 @@ from ...reading.actions import actions_at, newest_actions
 from ...reading.log import Log
 from ...storage.scan import parse_object
 
+if TYPE_CHECKING:
+    import psutil
+
 _SETTLING_SECONDS = 0.5
 """By then another hook has answered, and the calls that need no approval have begun."""
 _POLL_SECONDS = 0.5
-_approved: set[psutil.Process] = set()
+_approved: "set[psutil.Process]" = set()
 """The commands that were taken as the answer to a request. Each answers only one."""
 _choosing = threading.Lock()
 
@@ -34,8 +36,10 @@ def _user_reviews(log: Log) -> bool:
     return stated.get("approvals_reviewer", "user") == "user"
 
 
-def _commands(thread: str) -> set[psutil.Process]:
+def _commands(thread: str) -> "set[psutil.Process]":
     """Those that Codex, our parent, is running for this thread."""
+    import psutil
+
     found: set[psutil.Process] = set()
     with suppress(psutil.Error):
         for child in psutil.Process(os.getppid()).children():
@@ -45,7 +49,7 @@ def _commands(thread: str) -> set[psutil.Process]:
     return found
 
 
-def _one_has_begun(thread: str, before: set[psutil.Process]) -> bool:
+def _one_has_begun(thread: str, before: "set[psutil.Process]") -> bool:
     with _choosing:
         begun = [*(_commands(thread) - before - _approved)][:1]
         _approved.update(begun)
