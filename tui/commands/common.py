@@ -37,8 +37,8 @@ class _Tokens(WholeNumber):
         elif re.fullmatch(r"\d{1,3}(,\d{3})+", text):
             text = text.replace(",", "")
         try:
-            return super().convert(text, param, ctx)
-        except click.BadParameter:
+            return super().convert(int(text), param, ctx)
+        except (ValueError, click.BadParameter):
             self.fail(f"{value!r} is not a number of tokens up to 1000M, such as 200000, 200k or 1M.", param, ctx)
 
 
