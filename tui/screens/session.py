@@ -123,7 +123,7 @@ class SessionScreen(BaseScreen[None]):
     @on(Fed)
     def _fed(self, event: Fed) -> None:
         event.stop()
-        self._paint_held.close()
+        self.reader.call_later(self._paint_held.close)  # by then it has asked to be painted, so one frame does for all
         if isinstance(event.news, Update):
             self._show(event.news)
         elif isinstance(event.news, EarlyView):
