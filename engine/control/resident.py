@@ -140,7 +140,10 @@ class Resident:
 
     def receive(self, event: Json) -> None:
         if event["event"] == "outcome":
-            self._conversations[event["id"]].outcomes.put(event)
+            if conversation := self._conversations.get(event["id"]):
+                conversation.outcomes.put(event)
+            else:  # a predecessor asked for the action, and died while it ran
+                _send({"id": event["id"], "done": Answer(error="ctxtop's helper was restarted meanwhile")})
         else:
             self._conversations[event["id"]] = conversation = Conversation(event)
             threading.Thread(target=self._converse, args=(conversation,), daemon=True).start()

@@ -298,3 +298,19 @@ def test_a_death_during_the_index_call_leaves_a_loadable_log(rig, victim):
         dsh.close()
     assert TASK in rig.assert_resumes().text
     assert ctxtop_json("anchors", SESSION)[0]["status"] == ("open" if victim == "dsh" else "failed")
+
+
+def test_the_next_child_outlives_a_call_that_its_predecessor_began(rig):
+    dsh = start(rig, 'strategy = "index"\nreminderEnabled = false')
+    entry, rig.model.index = rig.model.index, (gate := Gate(Reply("TITLE: late")))
+    rig.model.script += map(cat, range(14))
+    turn = dsh.send(TASK)
+    gate.wait()
+    rig.model.index, first = entry, rig.python_child()
+    first.kill()
+    until(lambda: not first.is_running())
+    second = rig.python_child()
+    rig.wait_for_plugin()
+    gate.release()
+    dsh.wait(turn)
+    assert second.is_running() and ctxtop_json("anchors", SESSION)[0]["status"] == "failed"
