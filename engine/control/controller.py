@@ -51,6 +51,8 @@ class WindowController:
         if request.id in self.session.memory.receipts or request.action == "flush":
             return
         record, room = replace(request.record, request=request.id), Room(self.opened)
+        if record.cancels and record.cancels not in dict(drops.queued(self.session)):
+            raise Refused(drops.TOO_LATE)
         try:
             if request.action == "store":
                 self.port.store(record)

@@ -18,6 +18,7 @@ from .port import Port
 from .span import history, unread_length
 
 POINTER_TOKENS = 40
+TOO_LATE = "too late to cancel it: it no longer waits for the agent's step"
 
 
 def before_drop(session: Session, row: int) -> int | None:

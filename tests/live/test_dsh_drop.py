@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from support.common import ctxtop, ctxtop_json, json_lines
+from ctxtop.engine.catalog.registry import channel_of
+from ctxtop.engine.model.errors import Refused
+from support.common import ctxtop, ctxtop_json, follow, json_lines
 from support.dsh import SESSION, TASK, cat
 from support.model import Reply, call
 
@@ -74,3 +76,17 @@ def test_a_waiting_drop_is_cancelled_and_only_what_is_worth_it_is_dropped(rig):
     ctxtop("restore", SESSION, seq_of(2), "--yes")
     dsh.run("Go on.")
     assert "operator dropped" not in rig.model.last.text and ctxtop_json("anchors", SESSION) == []
+
+
+def test_a_cancellation_that_a_step_overtakes_is_refused(rig, monkeypatch):
+    rig.install()
+    dsh = rig.sdk()
+    rig.model.script += map(cat, range(3))
+    dsh.run(TASK)
+    ctxtop("drop", SESSION, seq_of(1), "--yes")
+    channel = channel_of(follow(rig.path()))
+    ((request, _),), send = channel.state(True).queued, channel.send
+    monkeypatch.setattr(channel, "send", lambda *given: (dsh.run("Go on."), send(*given)))
+    with pytest.raises(Refused, match="too late"):
+        channel.withdraw(request)
+    assert "FACT-1-35" not in rig.model.last.text

@@ -219,3 +219,17 @@ def test_installing_leaves_omp_its_background_summaries(host):
     kinds = [request.kind for request in host.model.requests]
     after_summary = host.model.requests[kinds.index("summary") :]
     assert "SUMMARY" not in next(request for request in after_summary if request.kind == "agent").text
+
+
+@on_pi
+def test_a_drop_that_is_cancelled_during_its_first_request_is_taken_back(host):
+    """pi logs an edit only at the end of the step, so until then it still counts as waiting."""
+    begin(host)
+    ctxtop("drop", host.session, seq_of(host, "FACT-1-35 "), "--yes")
+    host.model.script += [gate := Gate(host.read(5))]
+    host.send("continue")
+    gate.wait()
+    assert "Cancelled the drop of 1 result" in ctxtop("drop", host.session, "--cancel").out
+    gate.release()
+    host.wait()
+    assert "FACT-1-35" in host.model.last.text and ctxtop_json("anchors", host.session) == []

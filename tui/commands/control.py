@@ -181,6 +181,8 @@ def drop(
         if not (waiting := drops.queued(state)):
             raise Refused("no drop is waiting")
         labels = [label for request, label in waiting if dry_run or operator.channel.withdraw(request)]
+        if not labels:
+            raise Refused(drops.TOO_LATE)
         said = f"{'Would cancel' if dry_run else 'Cancelled'} the {' and the '.join(labels)}."
         return say_json({"status": "preview" if dry_run else "ok", "cancelled": labels}) if as_json else say(said)
     named = [row for seq in seqs for row in select(state, seq)]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from ...control import drops
 from ...control.host import Host
 from ...control.open_session import OpenSession
 from ...control.port import Addition, Checkpoint, Port
@@ -61,7 +62,10 @@ class ExtensionPort(Port):
         return {KEY: record, **more} | ({"ids": ids} if ids else {})
 
     def store(self, record: Record) -> None:
-        self._do("store", data=self._held(record))
+        """An edit is logged only at the end of its step, and until then a cancellation takes it back."""
+        session = self._opened.log.session
+        cancelled = (row for row, asked in drops.waiting(session) if asked.request == record.cancels)
+        self._do("store", data=self._held(record), unedit=[self._id(session.table.seq[row]) for row in cancelled])
 
     def add(self, addition: Addition) -> None:
         self._do("add", message=addition)

@@ -24,8 +24,9 @@ export class Primitives {
     return this[op](args)
   }
 
-  store({ data }) {
+  store({ data, unedit = [] }) {
     this.api.appendEntry(KEY, data)
+    for (const id of unedit) this.agent.edits.delete(id)
   }
 
   async add({ message }) {
