@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from ctxtop.engine.reading.locks import is_locked
 from support.claude_contract import ClaudeContract
 from support.common import CTXTOP, ctxtop, ctxtop_json, json_lines, until
 from support.model import Gate, call
@@ -127,3 +128,17 @@ def test_a_headless_run_gets_its_pins_whole_and_the_settings_stay_as_they_were(h
     assert ctxtop_json("uninstall", "claude-code")["removed"]
     assert host.settings.read_bytes() == settings
     assert not list((host.home / ".claude").glob("*/ctxtop")) and not (host.home / ".claude/ctxtop").exists()
+
+
+def test_a_reloaded_mod_leaves_no_mailbox_that_nobody_reads(host):
+    begin(host)
+    (before,) = host.python.processes()
+    with next(host.home.glob(".claude/**/mod.mjs")).open("a") as mod:
+        mod.write("// as after an upgrade\n")
+    host.type("/reload-plugins")
+    until(lambda: not before.is_running() and host.python.processes())
+    (mailbox,) = host.home.glob(".claude/ctxtop/run/*")
+    until(lambda: is_locked(mailbox / "helper.lock"))
+    host.wait_until_ready()
+    ctxtop("pin", host.session, PIN)
+    assert PIN in host.run("Next.")[0].text

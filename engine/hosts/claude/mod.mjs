@@ -91,6 +91,16 @@ async function ask($, message, milliseconds) {
   return reply
 }
 
+/** A reload ends the mod without a word, so the new one takes its folder over. Else requests could go to the old one. */
+async function mailboxFolder($, state) {
+  const prefix = `${(await $.process.hookEnv()).CLAUDE_PID}-`
+  for (const { name } of await $.fs.list(setup.run).catch(() => [])) {
+    const status = name.startsWith(prefix) && await $.fs.read(`${setup.run}/${name}/plugin.json`).then(JSON.parse).catch(ignore)
+    if (status?.sessions?.[state.id]) return `${setup.run}/${name}`
+  }
+  return `${setup.run}/${prefix}${Math.random().toString(16).slice(2, 10)}`
+}
+
 async function publish($, anyway) {
   const sessions = session ? { [session.id]: { log: session.log, settings: session.settings } } : {}
   const status = JSON.stringify({ protocol: PROTOCOL, problem, sessions })
@@ -286,8 +296,7 @@ export function register(on) {
     const started = await next(e)
     isHeadless = !e.isInteractive
     setup = JSON.parse(await $.fs.read(`${$.plugin.root}/ctxtop.json`))
-    folder = `${setup.run}/${(await $.process.hookEnv()).CLAUDE_PID}-${Math.random().toString(16).slice(2, 10)}`
-    await current($)
+    folder = await mailboxFolder($, await current($))
     $.clock.every(BEAT_MS, () => beat($).catch(ignore))
     await within($, STEP_MS, start($))
     return started
