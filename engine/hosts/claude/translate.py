@@ -161,7 +161,8 @@ class ClaudeTranslator(Translator):
 
     def _deliver_early(self, fold: Fold, row: int) -> None:
         """Once the last call has its result, since a log may end before the next request."""
-        if self.queue.handed_over and not self.attaches and next(reversed(self.calls), None) in self.results:
+        only_queued = self.queue.handed_over and self.whole and not self.attaches
+        if only_queued and next(reversed(self.calls), None) in self.results:
             self._deliver(fold, row)
 
     # The model's messages and their results
