@@ -26,7 +26,15 @@ from . import originals
 from .events import NESTED_CALLS, body_of, call_id_of, source_name
 from .rows import is_known, text_of
 
-_EXIT_CODE = re.compile(r"\n\[exit code: [1-9]\d*\]\Z")
+_FAILED = re.compile(
+    r"(?:\A|\n)\[(?:(?:exit code:|Command finished with exit code|status: completed, exit code:) -?[1-9]\d*"
+    r"|killed by signal: \w+|timed out after \d+ms|status: (?:killed|failed)\b.*)\]\Z"
+    r"|\n\[Command timed out or OOM\]\n.*\Z"
+)
+"""DSH flags no error for a command that fails, and only marks the end of its output."""
+_RUNNING = re.compile(
+    r"\Astarted background job (\S+)\Z|moved to background job (\S+)\]\n.*\Z|\[status: (running|stopping)\b.*\]\Z"
+)
 
 
 def _attachment(kind: str, block: Json, home: Path | None) -> Block:
@@ -88,8 +96,10 @@ def _values(event: object, data: Json) -> dict[str, list[str]]:
 def _result(event: str, body: Json, call_id: str, home: Path | None) -> Message:
     content = as_objects(body.get("content"))
     blocks = list(_blocks(content, home))
-    exited = bool(blocks) and _EXIT_CODE.search(blocks[-1].text[-30:]) is not None
-    return Message(blocks, event, [call_id], exited or any(part.get("isError") for part in (body, *content)))
+    end = blocks[-1].text[-400:] if blocks else ""
+    failed = _FAILED.search(end) is not None or any(part.get("isError") for part in (body, *content))
+    job = _RUNNING.search(end) if "job" in end or "[status" in end else None
+    return Message(blocks, event, [call_id], failed, running=job[job.lastindex or 0] if job else "")
 
 
 def _other(row: Json, event: str, data: Json) -> Message:

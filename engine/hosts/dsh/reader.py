@@ -80,7 +80,8 @@ class DshReader(Reader):
 
     def printed_with_status_1(self, result: str) -> str | None:
         printed, _, status = result.rpartition("\n")
-        return printed.removeprefix("(no output)") if status == "[exit code: 1]" else None
+        exited = status in ("[exit code: 1]", "[Command finished with exit code 1]")
+        return printed.removeprefix("(no output)") if exited else None
 
     def order(self, message: Message, call: Block | None) -> Order:
         from . import orders

@@ -29,6 +29,8 @@ EDITING = editing_tools(_TOOLS)
 def intent(call: Block) -> Intent:
     if call.tool == "str_replace_editor" and (tool := _EDITOR_COMMANDS.get(as_text(call.arguments.get("command")))):
         return intent_of(call, {call.tool: tool})
+    if call.tool == "job_output":
+        return Intent("other", awaits=as_text(call.arguments.get("job_id")))
     if call.tool == "ask_user_question":
         return Intent(
             "ask", " ".join(as_text(each.get("question")) for each in as_objects(call.arguments.get("questions")))
