@@ -9,6 +9,8 @@ from ..reading.log import Log
 from . import shell
 from .orders import spoken
 
+_HEADING_CHARS = 30
+
 
 def result_of(log: Log, action: Action) -> str:
     """Whole, even if the host has shortened it since."""
@@ -54,7 +56,11 @@ class Run:
 
     @cached_property
     def error(self) -> str:
-        return "".join(islice(shell.error_lines(self.output, self.action.outcome == "failed"), 1))
+        """The first, unless that only heads the next."""
+        lines = list(islice(shell.error_lines(self.output, self.action.outcome == "failed"), 2))
+        return next(
+            (line for line in lines if not line.endswith(":") or len(line) > _HEADING_CHARS), "".join(lines[:1])
+        )
 
     @property
     def stopped(self) -> bool:

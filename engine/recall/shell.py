@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..model.text import normal
 
 _MOST_CHARS = 4000
-_OUTPUT_CHARS = 6000
+_OUTPUT_CHARS, _CLOSING_LINES = 6000, 8
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1(.*?)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
 _COMMENT = re.compile(r"(?m)^\s*# .*")
 _PIECE = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[<>]&|&>|[^\s;&|])+|&&|\|\||[;|\n]""", re.DOTALL)
@@ -27,7 +27,7 @@ _GIT_LOOKS = frozenset(
 )
 _CHECKS = re.compile(
     r"(?:test|tests|spec|lint|check|build|compile|fmt|format|bench)\b"
-    r"|\b(?:make|tsc|mypy|pyright|ruff|clippy|vet|tox|jest)\b"
+    r"|\b(?:make|tsc|mypy|pyright|ruff|clippy|vet|tox|jest|mvnw?|gradlew?|ninja)\b"
 )
 _PURPOSES = {
     "test": re.compile(r"(?:tests?|spec)\b|\b(?:tox|jest)\b"),
@@ -40,35 +40,38 @@ _MISUSE = re.compile(
     r"(?im)^usage:|\b(?:unknown|unrecognized|invalid|unexpected) (?:flag|option|argument|(?:sub)?command)s?\b"
     r"|\b(?:accepts at most|too many arguments)\b|未知的?(?:选项|参数|命令)|无效的?(?:选项|参数)"
 )
+_FAULT = (
+    r"\berror(?:\[\w+\]| [A-Z]{1,3}\d+):|[\d)]:? (?:fatal )?error:|^\W*(?:FAIL|FAILED)\b|^(?:fatal|panic):|^CONFLICT \("
+    r"|^\S+\.\w+:\d+:\d+: (?!warning:|note:)|^error: could not compile|\bELIFECYCLE\b|: can't open file "
+    r"|[1-9]\d* ?个\w{0,4}(?:未通过|失败)|\b[1-9]\d* (?:(?:tests? )?failed|failing|failures?|errors?)\b"
+    r"|^E  +\S|^\[ERROR\] \S+:\[\d"
+    r"|^(?:\S+ )?[1-9]\d* (?:issues?|problems?):?$|\bBUILD FAIL|^> Task \S+ FAILED|^e: \S+:\d|^g?make\S*: \*\*\* "
+    r"|^CMake Error|: undefined reference to |^npm (?:ERR!|error)|: No module named |\bSegmentation fault\b"
+    r"|command not found|is not recognized as |未找到命令|无法将.*识别为|不是内部或外部命令"
+)
+"""What a compiler, a test runner or the shell says of a failure."""
 _ERROR = re.compile(
-    r"(?:Error|Exception)(?::|\) )|\b(?:error|ERROR)(?:\[\w+\]| TS\d+)?:|^\W*(?:FAIL|FAILED|ERROR)\b|^(?:fatal|panic):"
-    r"|\bpanicked at\b|^\S+\.\w+:\d+:\d+: |\b[1-9]\d* (?:failed|failures?|errors?)\b|command not found|^E  +\S"
-    r"|^(?:\S+ )?[1-9]\d* (?:issues?|problems?):?$|^CONFLICT \(|错误[:：]|失败[:：]"
+    _FAULT + r"|(?:Error|Exception)(?::|\) )|\b(?:error|ERROR):(?!:)|^\W*ERROR\b|\bpanicked at\b"
+    r"|(?:错误|失败)[:：](?!\s*0\b)"
 )
-_ERROR_HINTS = (
-    "rror",
-    "xception",
-    "ERROR",
-    "FAIL",
-    "fail",
-    "fatal",
-    "panic",
-    "not found",
-    "issue",
-    "CONFLICT",
-    "错误",
-    "失败",
+"""These, and what a program logs, as it also does under a test that passes."""
+_ERROR_HINT = re.compile(
+    r"rror|xception|ERR|FAIL|fa(?:il|tal|ult)|panic|not (?:found|recognized)|issue|CONFLICT|\*\*\* |undefined r"
+    r"|No module|e: file|ELIFE|can't open|未通过|错误|失败|命令|识别为"
 )
+_PASSED_TEST = re.compile(r"\s*[✓✔√]|test \S+ .*\.\.\. ok$|\S+::.* PASSED\b")
+_ALL_PASSED = re.compile(r"\b[1-9]\d* (?:passed|passing)\b|\bBUILD SUCCESS|\b100% tests passed|^OK$|^# fail 0$")
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]|\r(?=\n)")
 _SOURCE = re.compile(
     r"\s*\d+[→\t]|[+-]\s|(?:\S+:\d+[:-])?\s*(?:raise|except|class|def|throw|catch|import|return|if|#|//|\})\s|.*[{;]\s*$"
 )
 _VERDICT = re.compile(
     r"\b\d+ (?:passed|passing|tests?|examples?)\b|\b0 issues|^(?:PASS|OK)\b|^https?://\S+$"
-    r"|^[✓✔]|(?i:\bsuccess(?:ful(?:ly)?)?\b)|成功|通过"
+    r"|^[✓✔]|(?i:\bsuccess(?:ful(?:ly)?)?\b)|(?<![未不没])(?:成功|通过(?! ?[^\W\d]))"
 )
 _DOCUMENT_CHARS = 40_000
 _SHELL_TEXT = re.compile(r"```(?:bash|sh|shell|zsh)\n([^`]*)```|(?<!`)`([a-z][^`\n]{5,150})`")
-_PREAMBLE = re.compile(r"(?s)\A.{0,3000}?^Output:$\n?", re.MULTILINE)
+_PREAMBLE = re.compile(r"(?s)\A.{0,3000}?^Wall time\b.{0,300}?^Output:$\n?", re.MULTILINE)
 _DIFFED = re.compile(r"(?m)^diff --git a/\S+ b/(\S+)$")
 _HIT = re.compile(r"((?:[A-Za-z]:)?[\w.~@/\\-]*\w\.[A-Za-z]\w{0,7})(?::|-\d+-|$)")
 _PLACE = re.compile(r"\b([\w-]{1,80}\.[a-z]{1,5})(?::\d|\", line \d|\(\d+,)")
@@ -94,6 +97,8 @@ class Command(NamedTuple):
         """The program and its subcommands, which the variants of one command share."""
         if self.program == "git":
             return " ".join(self.words[:2])
+        if self.program.startswith("python") and self.words[1:2] == ["-m"]:
+            return " ".join(self.words[:3])
         plain = next((at for at, word in enumerate(self.words) if at and not re.fullmatch(r"[a-z][\w:-]*", word)), 3)
         return " ".join(self.words[: min(plain, 3)])
 
@@ -196,7 +201,8 @@ def checks_named(document: str) -> Iterator[Command]:
 
 
 def printed(result: str) -> str:
-    """What the program wrote, without the lines on timing and status that a host may put first."""
+    """What the program wrote, without colours, and without the lines on timing and status that a host may put first."""
+    result = _COLOURS.sub("", result) if "\x1b" in result or "\r" in result else result
     return _PREAMBLE.sub("", result, count=1).strip() if "Output:" in result[:3000] else result
 
 
@@ -210,12 +216,19 @@ def _lines(output: str) -> list[str]:
     return output.split("\n")
 
 
+def _all_passed(lines: list[str]) -> bool:
+    return any(map(_ALL_PASSED.search, lines)) and not any(re.search(_FAULT, line) for line in lines)
+
+
 def error_lines(output: str, failed: bool) -> Iterator[str]:
-    """Those that report an error. Source code that only mentions one does not."""
-    for line in _lines(output):
-        likely = len(line) < 400 and (failed or any(hint in line for hint in _ERROR_HINTS))
-        if likely and _ERROR.search(line) and not _SOURCE.match(line):
-            yield normal(line)
+    """Those that report an error. Source code that mentions one does not, nor what is logged by tests that pass."""
+    lines = _lines(output)
+    for at, line in enumerate(lines):
+        likely = len(line) < 400 and (failed or _ERROR_HINT.search(line))
+        if likely and _ERROR.search(line) and not _SOURCE.match(line) and not _PASSED_TEST.match(line):
+            closing = lines[max(at + 1, len(lines) - _CLOSING_LINES) :]
+            if failed or re.search(_FAULT, line) or not _all_passed(closing):
+                yield normal(line)
 
 
 def misuse(output: str) -> str:
@@ -241,7 +254,10 @@ def last_line(output: str) -> str:
 
 def verdict(output: str) -> str:
     """A closing line that sums up: a tally, the address of what was made, or a mark of success."""
-    return next((line for line in map(normal, reversed(output[-1500:].split("\n")[-8:])) if _VERDICT.search(line)), "")
+    return next(
+        (line for line in map(normal, reversed(output[-1500:].split("\n")[-_CLOSING_LINES:])) if _VERDICT.search(line)),
+        "",
+    )
 
 
 def files_in(output: str) -> list[str]:

@@ -9,14 +9,15 @@ from ..model.action import FileChange
 
 _MOST_CHARS, _NAMES_A_CHANGE = 30_000, 6
 _DEFINITION = re.compile(
-    r"(?:^|[→:\t])[ ]{0,8}(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract) )*"
+    r"(?:^|[→:\t])[ ]{0,8}(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract"
+    r"|final|override|suspend|data|unsafe) )*"
     r"(?:def|defp|defmodule|class|func|fn|fun|function|type|struct|enum|interface|trait) (?:\([^)\n]{0,80}\) )?"
     r"([A-Za-z_][\w.]*)(?= ?[(<\[{:=]| (?:struct|interface|extends|implements|do)\b)",
     re.MULTILINE,
 )
 _BRACED = re.compile(
-    r"^(?: {0,4}|\t)(?:[\w<>\[\],*&:]+ ){0,4}?(?<!if )(?<!for )(?<!else )(?<!switch )([A-Za-z_]\w{5,})\([^()\n]*\)"
-    r"(?:: [^(){};=\n]+| throws \w+| const)? ?\{$|^(?:export )?(?:const|let|var) ([A-Za-z_]\w+)",
+    r"^(?: {0,4}|\t)(?:[\w<>\[\],*&:]+ ){0,4}?(?<!if )(?<!for )(?<!else )(?<!switch )(?:\w+::)?([A-Za-z_]\w{5,})"
+    r"\([^()\n]*\)(?:: [^(){};=\n]+| throws \w+| const)? ?\{$|^(?:export )?(?:const|let|var) ([A-Za-z_]\w+)",
     re.MULTILINE,
 )
 _ASSIGNED = re.compile(r"(?<![.\w])(\w+(?:, \w+){0,3}) :?= ")

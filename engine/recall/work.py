@@ -26,7 +26,7 @@ _SEEING, _SEEN_CHARS = 16, 12_000
 _INCIDENTAL = re.compile(r"(?m)^\S*/\S*|\.\w+\(")
 """The path before a match, and a call of a method, which is mostly a library's."""
 _OUTSIDE = re.compile(r"[/~]|[A-Za-z]:")
-_SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|(?:.*/)?\.git/objects/|.*\\Temp\\")
+_SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|(?:.*/)?\.git/objects/|[A-Za-z]:.*[/\\]Temp[/\\]")
 
 
 def split_path(path: str) -> tuple[str, str]:
@@ -132,7 +132,10 @@ class Work:
     def short(self, path: str) -> str:
         """From the project's root, where it lies under it."""
         cwd = self.log.header.cwd.rstrip("/\\")
-        return (path[len(cwd) + 1 :] if cwd and path.startswith((cwd + "/", cwd + "\\")) else path).removeprefix("./")
+        if cwd[1:2] == ":":  # Windows takes either slash, and either case
+            path, cwd = path.replace("\\", "/"), cwd.replace("\\", "/")
+            cwd = path[: len(cwd)] if path.lower().startswith(cwd.lower()) else cwd
+        return (path.removeprefix(cwd + "/") if cwd else path).removeprefix("./")
 
     @staticmethod
     def is_scratch(path: str) -> bool:
@@ -230,7 +233,7 @@ class Work:
         parts, place = list(shell.commands(action.intent.target)), ""
         if parts and parts[0].program == "cd":
             folder = " ".join(parts.pop(0).words[1:]).strip("'\"").rstrip("/")
-            place = "" if folder == self.log.header.cwd else self.short(folder)
+            place = self.short(folder) if self.short(folder + "/") or folder == "." else ""
         looking = [part for part in parts if part.looks and part.program not in ("echo", "printf")]
         files = [posixpath.join(place, path) for part in looking for path in part.files]
         if any(part.family in ("git diff", "git show") for part in looking):
