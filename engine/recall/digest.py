@@ -35,6 +35,8 @@ class _Sentence(NamedTuple):
     worth: float
     heading: int
     """The place of the heading above it, or -1."""
+    ban: int = -1
+    """The place of the "Do not:" that leads into its list, or -1."""
 
 
 def _worth(text: str) -> float:
@@ -57,21 +59,24 @@ def _sentences(text: str) -> Iterator[_Sentence]:
     lines = prose.own_words(_TABLE_HEAD.sub("", text[:_MOST_CHARS]), 0).split("\n")
     depths = [len(found[1] or "#" * 6) if (found := _HEADING.match(line)) else 0 for line in lines]
     levels = sorted(depth for depth in set(depths) if depth and depths.count(depth) > 1)
-    place, heading, lent = 0, -1, 0.0
+    place, heading, ban, lent = 0, -1, -1, 0.0
     for line, depth in zip(lines, depths, strict=True):
         words, item = plain(line.strip().strip("|")), _ITEM.match(line)
+        ban = ban if item else -1
         level = depth and 1 + bisect_left(levels, depth)
         if level:
             heading, lent = -1, min(1.0, _worth(words)) - 0.7 * (level - 1)
-        for nth, each in enumerate([normal(words).rstrip(":") + ":"] if depth else prose.sentences(words)):
-            if _EMPTY.match(each) or remarks.is_pleasantry(each) or len(each) < 4:
+        for nth, each in enumerate([normal(words).rstrip(":：") + ":"] if depth else prose.sentences(words)):
+            if _EMPTY.match(each) or remarks.is_pleasantry(each) or len(each.encode(errors="ignore")) < 4:
                 continue
             worth = _worth(each) + (0 if nth else _lead(line, level))
             if depth:
                 yield _Sentence(heading := place, each, worth, -1)
             else:
                 number = f"{item[2]} " if item and item[2] and not nth else ""
-                yield _Sentence(place, number + each, worth + lent - 1.5 * each.endswith((":", "：")), heading)
+                worth += lent - 1.5 * each.endswith((":", "："))
+                yield _Sentence(place, number + each, worth, heading, ban)
+                ban = place if directions.ban_of(line.strip()) else ban
             place += 1
 
 
@@ -100,8 +105,10 @@ def digest(text: str, tokens: int, ending: float = 1) -> str:
         if each.place in chosen or len(terms - covered) < (0.3 * len(terms) if each.heading >= 0 else 1):
             continue
         new = {each.place: gist(each.text, _SENTENCE_TOKENS)}
-        if each.heading >= 0 and each.heading not in chosen:
-            new[each.heading] = gist(found[each.heading].text, 16)
+        new |= {at: gist(found[at].text, 16) for at in (each.heading, each.ban) if at >= 0 and at not in chosen}
+        for after in found[each.place + 1 : each.place + 2]:
+            if after.place not in chosen and remarks.retracts(after.text):
+                new[after.place] = gist(after.text, _SENTENCE_TOKENS)
         if (cost := sum(estimate(words) + 1 for words in new.values())) <= tokens + 6:
             chosen |= new
             covered |= terms

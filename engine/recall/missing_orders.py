@@ -13,6 +13,7 @@ from .wording import gist
 DECISION = "a decision"
 """How the note of one begins."""
 _MOST_RULES, _DECIDING = 12, 60
+_LABEL_CHARS = 8
 _RULE_CHARS = 200
 """In a long order, a longer sentence describes rather than directs."""
 
@@ -23,7 +24,10 @@ def _binding(orders: Orders, order: Told) -> Iterator[tuple[str, str]]:
     typed = order.tokens <= TYPED_TOKENS
     if in_hand and not order.is_bare:
         apart = typed and not directions.leans_back(order.text)
-        for text in prose.sentences(order.words) if apart else [gist(order.text, TYPED_TOKENS)]:
+        said = (
+            each for each in directions.statements(order.words) if len(each) > _LABEL_CHARS or each[-1] not in ":："
+        )
+        for text in said if apart else [gist(order.text, TYPED_TOKENS)]:
             yield text, "in hand"
     if order.inherited:
         rules = order.standing
@@ -51,12 +55,12 @@ def missing_decisions(orders: Orders, sight: Sight) -> Iterator[Loss]:
     for order in reversed(orders.told[-_DECIDING:]):
         if not order.decides or order.tokens > TYPED_TOKENS or order in orders.unanswered:
             continue
-        said = list(prose.sentences(order.words))
-        if order.form != "answer" and not any(
-            directions.rules_out(each) and not directions.holds_off(each) for each in said
-        ):
+        said = prose.sentences(order.words)
+        limits = [each for each in said if directions.rules_out(each) and not directions.holds_off(each)]
+        if order.form != "answer" and not limits:
             continue
-        text = gist(order.text, TYPED_TOKENS)
+        # The rest of a first request is a task, and done.
+        text = gist(order.text if order.previous or not limits else " ".join(limits), TYPED_TOKENS)
         if not (sight.says(text) or sight.covers(text) or orders.revocation(order, text)):
             asked = "" if order.prompt is None else gist(spoken(order.log, order.prompt), 0, 25)
             yield Loss("instruction", text, order.row, "orders", 900, DECISION + f", after “{asked}”" * bool(asked))
@@ -67,10 +71,16 @@ def missing_orders(orders: Orders, sight: Sight) -> list[Loss]:
     found: dict[str, Loss] = {}
     for order in orders.told:
         for place, (text, why) in enumerate(dict(_binding(orders, order)).items()):
-            if (revocation := orders.revocation(order, text)) is None:
-                if not _is_kept(sight, order, text, why):
-                    weight = 1000 + 100 * directions.is_rule(text) - place / 100
-                    found[text] = Loss("instruction", text, order.row, "orders", weight, why)
-            elif sight.says(text) and not sight.says(words := gist(revocation.text, TYPED_TOKENS)):
-                found[words] = Loss("instruction", words, revocation.row, "orders", 1000, "takes a rule back")
+            clauses = [text] if order in orders.unanswered else directions.clauses(text)
+            parts = {part: orders.revocation(order, part) for part in clauses}
+            if lost := any(not (later or _is_kept(sight, order, part, why)) for part, later in parts.items()):
+                weight = 1000 + 100 * directions.is_rule(text) - place / 100
+                found[text] = Loss("instruction", text, order.row, "orders", weight, why)
+            for part, later in parts.items():
+                if (
+                    later
+                    and (lost or sight.says(part))
+                    and not sight.says(words := gist(later.text, TYPED_TOKENS), part)
+                ):
+                    found[words] = Loss("instruction", words, later.row, "orders", 1000, "takes a rule back")
     return sorted(found.values(), key=lambda loss: (loss.row, loss.weight))

@@ -198,7 +198,8 @@ class OrderList:
             whole = start and row not in self._causes and row not in self._proposals
             text = digest(words, start + end, 3 if end else 0) if whole else gist(words, start, end)
             self._gists[row, start, end] = text
-        return f"  #{order.log.session.name(row)} you {'replied' if start else 'asked'}: {span(text)}"
+        verb = "replied" if start or not prose.asks(spoken(order.log, row)) else "asked"
+        return f"  #{order.log.session.name(row)} you {verb}: {span(text)}"
 
     def _entry(self, order: Told) -> Iterator[str]:
         session, text = order.log.session, self.texts[order.row]

@@ -75,7 +75,7 @@ class Told:
     @cached_property
     def rules(self) -> list[str]:
         """Those of a skill hold only while it is the task."""
-        found = () if self.form == "skill" else filter(directions.is_rule, prose.sentences(self.words))
+        found = () if self.form == "skill" else directions.rules_in(self.words)
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -207,7 +207,8 @@ class Orders:
         about = prose.terms(sentence)
         for later in self._reversals(order, about):
             shared = len(about & later.terms)
-            on_it = shared and (later.lifts or (2 * shared >= len(about) and later.tokens <= TYPED_TOKENS))
+            most = 2 * shared >= len(about) + directions.only_alters(later.text) and later.tokens <= TYPED_TOKENS
+            on_it = shared and (later.lifts or most)
             if on_it or (later.previous is order and (later.lifts or directions.calls_off(later.text))):
                 return later
         return None

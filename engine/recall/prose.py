@@ -10,15 +10,20 @@ from ..model.tokens import estimate
 _MOST_CHARS = 60_000
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)"
-    r"(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+|(?<=[。！？；])|[\n\u2028\u2029]",
+    r"(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+|(?<=[。！？；])(?![”’」）。！？])|(?<=[。！？][”’」）])|[\n\u2028\u2029]",
     re.MULTILINE,
 )
-_BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)、])\s+")
+_BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)])\s+|\d{1,2}[、）]\s*")
 _MACHINE_LINE = re.compile(
     r"\s*(?:at \S+.*[:(]\d|File \"|Traceback |\[?\d{4}[-/]\d\d[-/]\d\d|\[?\d\d:\d\d:\d\d|[$❯➜⎿⏺│├└] |@@ |[+-]\s{2,}\S"
-    r"|\S+:\d+[:)]|\[?(?:INFO|WARN|WARNING|DEBUG|ERROR|TRACE|FAIL|PASS)\b|[{}\]]|\"[^\"]+\": |//)|.*[{};]\s*$"
+    r"|\S+:\d+[:)]|\[?(?:INFO|WARN|WARNING|DEBUG|ERROR|TRACE|FAIL|PASS)\b|[{}\]]|\"[^\"]+\": |//)"
+    r"|(?!\s*(?:[-*]|\d{1,2}[.)、]) ?[^=({]*;\s*$).*[{};]\s*$"
 )
 _WORD = re.compile(r"[a-z0-9_]{3,}|[\u3400-\u9fff]+")
+_COMMON_CHINESE = re.compile(
+    "(?:不允许|不[要能得许准用]|必须|务必|禁止|严禁|一律|统一|可以)用?|[使只]用|记住|以后|千万|其实|另外|顺便|帮我|我们|一下|[这那][个些]"
+    "|[请把的了吧吗呢也都就]"
+)
 _COMMON = frozenset(
     """the and for that this with you your not are was were has have had can could would should will shall may must
     please just also but from into onto out any all its our their them they then than there here what when where which
@@ -32,6 +37,10 @@ def sentences(text: str) -> Iterator[str]:
         sentence = normal(piece)
         if sentence := sentence[bullet.end() :] if (bullet := _BULLET.match(sentence)) else sentence:
             yield sentence
+
+
+def is_item(line: str) -> bool:
+    return _BULLET.match(line.lstrip()) is not None
 
 
 def _marked_lines(text: str) -> Iterator[tuple[bool, str]]:
@@ -69,7 +78,7 @@ def asks(text: str) -> bool:
 def terms(text: str) -> set[str]:
     """What a text is about: the stems of its uncommon words, and its pairs of Chinese characters."""
     found: set[str] = set()
-    for word in _WORD.findall(text.lower()):
+    for word in _WORD.findall((text if text.isascii() else _COMMON_CHINESE.sub(" ", text)).lower()):
         if not word.isascii():
             found.update(word[at : at + 2] for at in range(len(word) - 1))
         elif word not in _COMMON:

@@ -30,6 +30,11 @@ _ANNOUNCES = re.compile(
     r"|(?:现在|接下来|首先|下面|然后)?(?:让我|我来|我先|我将)|接下来",
     re.IGNORECASE,
 )
+_RETRACTS = re.compile(
+    r"(?i)(?:but|however|actually|wait|no)\b[^.]{0,40}?(?:\b(?:not|no|never|wrong)\b|n[’']t\b)"
+    r"|(?:that|this|it|i) (?:was|is|turned out(?: to be)?) (?:wrong|false|not the|a red herring)"
+    r"|(?:但|不过|然而|其实|实际上|后来|结果).{0,20}?(?:[不没错]|其实|并非)"
+)
 _ABOUT_TO = re.compile(r"(?i)(?:now )?(?:let me(?! know)|need to)\b|(?:现在)?让我")
 
 
@@ -50,6 +55,11 @@ def is_filler(sentence: str) -> bool:
 def leaves_open(sentence: str) -> bool:
     """Whether it says that something is still to do, or still wrong."""
     return not is_question(sentence) and _LEAVES_OPEN.search(sentence) is not None
+
+
+def retracts(sentence: str) -> bool:
+    """Whether it denies what the sentence before it said."""
+    return _RETRACTS.match(sentence) is not None
 
 
 def finds(text: str) -> bool:

@@ -8,8 +8,9 @@ from itertools import accumulate
 
 from ..model.table import Kind
 from ..model.text import normal
+from ..model.tokens import estimate
 from ..reading.log import Log
-from . import prose
+from . import directions, prose
 from .work import split_path
 
 _PROSE_CHARS = 80_000
@@ -19,7 +20,7 @@ _WORDED = (Kind.USER, Kind.DELEGATOR, Kind.ASSISTANT, Kind.SUMMARY, Kind.NOTICE)
 _HASH = re.compile(r"[0-9a-f]{7,}(?:-[0-9a-f]+)*")
 _ASIDE = re.compile(r" \([^()]*\)|（[^（）]*）|,? because .*|[，,]因为.*")
 _DENIAL = re.compile(
-    r"(?i)\b(?:no|not|never|without|avoid\w*|stop\w*|forbid\w*|prohibit\w*|un(?:changed|touched)|alone|instead|rather|off.limits)\b"
+    r"(?i)\b(?:no|not|never|without|avoid\w*|stop\w*|forbid\w*|prohibit\w*|un(?:changed|touched)|alone|banned|instead|rather|off.limits)\b"
     r"|n[’']t\b|\bdont\b|[不别勿禁无没]"
 )
 
@@ -38,7 +39,7 @@ class Sight:
     @property
     def has_summary(self) -> bool:
         """Whether there is more of one than a label or a placeholder."""
-        return len(self._summary) > 200
+        return estimate(self._summary[:400]) > 50
 
     def holds(self, text: str, since: int = 0) -> bool:
         """Word for word, in the summary or from row `since` on. ORDER-74 is not kept by ORDER-7431."""
@@ -61,7 +62,7 @@ class Sight:
     @cached_property
     def _passages(self) -> list[tuple[set[str], str]]:
         """Each sentence, with the terms of the one before it too."""
-        said = list(prose.sentences(self._worded[:_PROSE_CHARS]))
+        said = list(directions.statements(self._worded[:_PROSE_CHARS]))
         terms = [set[str](), *map(prose.terms, said)]
         return [(terms[at] | terms[at + 1], " ".join(said[max(0, at - 1) : at + 1])) for at in range(len(said))]
 
@@ -69,12 +70,15 @@ class Sight:
     def _terms(self) -> set[str]:
         return prose.terms(self._summary[:_PROSE_CHARS])
 
-    def says(self, sentence: str) -> bool:
-        """A ban is kept only by a passage that also denies something, and a number only by that number."""
+    def says(self, sentence: str, apart_from: str = "") -> bool:
+        """A ban is kept only by a passage that also denies something, and a number only by that number.
+
+        `apart_from` is a rule that the sentence takes back, whose words do not show that the sentence was kept.
+        """
         if self.holds(sentence.rstrip(".!。！") or sentence):
             return True
         core = _ASIDE.sub("", sentence) or sentence
-        about, denies = prose.terms(core), _DENIAL.search(core)
+        about, denies = prose.terms(core) - prose.terms(apart_from), _DENIAL.search(core)
         numbers = {term for term in about if term.isdigit()}
         needed = len(about) * (_SAME if sentence.isascii() else _SAME * 2 / 3)  # pairs of characters straddle words
         return bool(about) and any(

@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
+from ..model.tokens import estimate
 from .orders import Orders
 from .runs import Run
 from .work import Work
 
-_LEAST_CHARS = 200
+_LEAST_TOKENS = 50
 
 
 class Ticket(NamedTuple):
@@ -29,12 +30,12 @@ def _part(output: str, key: str, keys: list[str]) -> str:
 def ticket_in_hand(work: Work, orders: Orders) -> Ticket | None:
     """One that is not closed and that, since the last commit and reply, a command named or an order had it look up."""
     since = max(work.commits[0].action.row if work.commits else -1, orders.last_reply)
-    ordered = {word for order in orders.task for word in re.findall(r"\w[\w.-]*\w|\d", order.text[:4000])}
+    ordered = {word for order in orders.task for word in re.findall(r"\w[\w.-]*\w|\d", order.text[:4000], re.ASCII)}
     named: set[str] = set()
     closed: set[str] = set()
     for run in work.calls.values():
         lately = run.action.row > since
-        if run.shows and not run.failing and len(run.output) >= _LEAST_CHARS:
+        if run.shows and not run.failing and estimate(run.output) >= _LEAST_TOKENS:
             keys = [part.record for part in run.parts if part.record]
             for key in (key for key in keys if key not in closed):
                 if key in named or (lately and not ordered.isdisjoint((key, key.rpartition(".")[0]))):

@@ -12,6 +12,8 @@ from . import prose, remarks
 
 _MOST_NAMED, _FILLER_TOKENS = 12, 16
 _MARKUP = re.compile(r"\*\*|`|^#+ |^[-|: ]{3,}$|(?<=\])\( ?[^()\s]{1,400} ?\)", re.MULTILINE)
+_FULL_STOP = re.compile(r"(?<![:：。.] \d)\.(?= )|[。！？；]")
+"""Not that after the number of an item."""
 
 
 def said(text: str, **labels: object) -> str:
@@ -52,8 +54,8 @@ def gist(text: str, start: int, end: int = 0) -> str:
     if estimate(line) <= (start + end) * 1.15:
         return line
     first, last = prose.head(line, start), prose.head(line[::-1], end)[::-1]
-    stop = max(first.rfind(". "), first.rfind("。")) + 1
-    stop = stop if stop > len(first) * 0.6 else first.rfind(" ")
+    stop = max((found.end() for found in _FULL_STOP.finditer(first)), default=0)
+    stop = stop if stop > len(first) * 0.6 else max(first.rfind(" "), first.rfind("，"))
     breaks = [at + 1 for mark in (". ", "。") if 0 <= (at := last.find(mark)) < len(last) * 0.4]
     begin = min(breaks, default=last.find(" ", 0, 30) + 1)
     return f"{first[:stop] if stop > len(first) * 0.6 else first} … {last[begin:].lstrip()}".strip()
