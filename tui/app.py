@@ -186,9 +186,12 @@ class Ctxtop(App[str]):
         self._tell(event.notice)
 
     def _tell(self, notice: Notice) -> None:
+        repeated = bool(self.notices) and self.notices[-1][1] == notice
         self.notices.append((time.time(), notice))
         if not any(screen.is_active and screen.show_in_place(notice) for screen in self._own_screens):
             seconds = 5 if notice.level == "information" else 10
+            if repeated:
+                self.clear_notifications()  # copies of it would climb up the screen
             self.notify(inert(clip(notice.text, 600)), severity=notice.level, timeout=seconds, markup=False)
         if notice.level == "warning" and self.config_file.latest.bell:
             self.bell()

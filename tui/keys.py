@@ -44,7 +44,7 @@ LIST_KEYS = (
     *_EVERYWHERE,
 )
 SESSION_KEYS = (
-    Key("w", "breakdown", "Why full", "the window by tool, file, command, server or role", 1),
+    Key("w", "breakdown", "Why full", "what fills the window, by tool, file and more", 1),
     Key("$", "cost", "Cost", "tokens, money and cache misses", 2),
     Key("c", "compact", "Compact", "reset the window, keeping a recent tail", 3),
     Key("h", "handoff", "Hand off", "a fresh window with no model call", 4),
@@ -53,7 +53,7 @@ SESSION_KEYS = (
     Key("u", "withdraw", "Cancel request", "withdraw what is queued, such as a drop"),
     Key("/", "search", "Search", "the whole log; ctrl+r for a regex", 5, opens_field=True),
     Key("l", "lost", "Lost", "what was lost at the chosen anchor", 6),
-    Key("b", "bring_back", "Bring back", "put a hidden or dropped message back in the window", 10),
+    Key("b", "bring_back", "Bring back", "show the model a hidden or dropped message", 10),
     Key("p", "pin", "Pin", "carry the message across every reset", 11),
     Key("n", "notes", "Notes", "notes, pins, the notebook and the index", 12),
     Key("S", "strategy", "Strategy", "choose it for this session"),
@@ -72,6 +72,6 @@ SESSION_KEYS = (
     Key("z", "zoom", "Zoom", "the reader alone"),
     Key("!", "problems", "Problems", "damage, warnings, state of control"),
     Key("esc", "back", "Back", "stop a search, or go back"),
-    Key("s", "sessions", "Sessions", "the session list, with those that need you first", 7),
+    Key("s", "sessions", "Sessions", "the list, with those that need you first", 7),
     *_EVERYWHERE,
 )

@@ -26,6 +26,12 @@ def _in_question(session: Session, index: int | None, row: int | None) -> Anchor
     raise NotFound("nothing has been compacted yet; h shows what a handoff would lose")
 
 
+def _neighbours(session: Session, index: int) -> dict[str, tuple[str, int]]:
+    resets = [(anchor.label, at) for at, anchor in enumerate(session.anchors) if anchor.label]
+    sides = {"[": [each for each in resets if each[1] < index][-1:], "]": [each for each in resets if each[1] > index]}
+    return {key: side[0] for key, side in sides.items() if side}
+
+
 def open_report(
     screen: BaseScreen[Any], navigator: Navigator, requests: RequestController, index: int | None, row: int | None
 ) -> None:
@@ -36,25 +42,29 @@ def open_report(
         anchor = _in_question(log.session, index, row)
         report = lost_by(log, anchor, _LOSSES_SHOWN)
         title = f"{report.verdict.capitalize()} · {len(report.losses)}{'+' * report.more}"
+        place = log.session.anchors.index(anchor)
         return AnchorLosses(
-            log.session.anchors.index(anchor),
+            place,
             anchor.label or "the prune",
             title,
             report.at_risk,
             report.checkpoint,
             sifting_of(log, report),
+            _neighbours(log.session, place),
         )
 
     def show(lost: AnchorLosses) -> None:
-        def go_to_source(line: LossLine | None) -> None:
-            if line:
-                navigator.go_to_source(line.row, line.text, partial(show, lost))
+        def go_on(chosen: LossLine | int | None) -> None:
+            if isinstance(chosen, int):
+                open_report(screen, navigator, requests, chosen, None)
+            elif chosen:
+                navigator.go_to_source(chosen.row, chosen.text, partial(show, lost))
 
         actions = LossActions(
             requests.pin_lines if requests.offers("pin") else None,
             requests.bring_back_lines if requests.offers("bring_back") else None,
             partial(requests.brief, lost.anchor) if requests.offers("bring_back") else None,
         )
-        screen.open_dialog(Lost(lost, actions), go_to_source)
+        screen.open_dialog(Lost(lost, actions), go_on)
 
     screen.in_background(read, show)

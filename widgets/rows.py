@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import ClassVar
 
 from textual import events, on
@@ -66,7 +67,8 @@ class Rows(Scroller):
 
     def _line(self, index: int, width: int) -> tuple[Spans, str]:
         if index >= self.count:
-            return [(f" {self.empty}", "muted")] if index == 0 else [], ""
+            words = [] if self.count else wrap(self.empty, max(8, width - 2))
+            return [(f" {words[index]}", "muted")] if index < len(words) else [], ""
         if index != self.cursor:
             return [(" ", ""), *self._draw(index, width - 1)], ""
         mark = ("▌", "accent") if self.has_focus else ("▏", "muted")

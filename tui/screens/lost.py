@@ -107,6 +107,8 @@ class AnchorLosses(NamedTuple):
     at_risk: bool
     checkpoint: str
     sifting: Sifting
+    neighbours: dict[str, tuple[str, int]]
+    """The label and index of the reset before and of the one after, by the key that leads there."""
 
 
 class LossActions(NamedTuple):
@@ -117,12 +119,17 @@ class LossActions(NamedTuple):
     brief: Callable[[], None] | None
 
 
-class Lost(LossDialog[LossLine]):
-    """What an anchor took out of sight, beside its checkpoint. Gives the line whose source is to be shown."""
+class Lost(LossDialog[LossLine | int]):
+    """What an anchor took out of sight, beside its checkpoint.
+
+    Gives the line whose source is to be shown, or the index of another anchor to report on.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b", "bring_back"),
         Binding("B", "brief"),
+        Binding("left_square_bracket", "turn_to('[')"),
+        Binding("right_square_bracket", "turn_to(']')"),
         Binding("q,l", "cancel"),
     ]
 
@@ -140,6 +147,7 @@ class Lost(LossDialog[LossLine]):
         actions, listed = self._actions, self.on_a_line
         keys = [*[("enter", "source")] * listed, *[("b", "bring back")] * bool(actions.bring_back and listed)]
         keys += [*[("B", "brief")] * bool(actions.brief), *self.list_keys()]
+        keys[-1:-1] = [(key, label) for key, (label, _) in self._lost.neighbours.items()]
         return [*keys, ("esc", "back")]
 
     def on_mount(self) -> None:
@@ -164,6 +172,10 @@ class Lost(LossDialog[LossLine]):
     def action_bring_back(self) -> None:
         if self._actions.bring_back and (lines := self.losses.chosen):
             self._actions.bring_back(lines, lambda: self.later(self.losses.unmark))
+
+    def action_turn_to(self, key: str) -> None:
+        if neighbour := self._lost.neighbours.get(key):
+            self.dismiss(neighbour[1])
 
     def action_brief(self) -> None:
         if self._actions.brief:
