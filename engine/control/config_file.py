@@ -85,7 +85,11 @@ def parse(data: bytes, name: object) -> Config:
         except msgspec.ValidationError as error:
             reason, _, place = str(error).partition(" - at `$.")
             key = re.split(r"[`\[]", place)[0]
-            choices = {"strategy": "summary, index, notebook or handoff", "resetMode": "seam-region or handoff"}
+            choices = {
+                "strategy": "summary, index, notebook or handoff",
+                "resetMode": "seam-region or handoff",
+                "theme": "dark or light",
+            }
             fault = key, f"must be {choices[key]}" if key in choices else reason.replace(" | null", "")
         else:
             fault = _conflict(config)

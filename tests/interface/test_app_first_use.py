@@ -47,3 +47,18 @@ async def test_a_notice_that_comes_again_is_not_stacked(home):
         await app.press("y")
         await app.sees("Copied")
         assert len(set(app.toasts[:3])) == 1 and app.text.count("does not have") <= 1
+
+
+async def test_all_that_would_be_sent_can_be_read_in_the_preview(home):
+    made = DshLog()
+    seq = made.user("Mind the details. " * 80 + "LAST-WORDS")
+    made.tool(bulk("a"))
+    made.reply()
+    made.compact("Some work was done.")
+    async with running(made.write(home), SMALL) as app:
+        await app.go_to(seq)
+        await app.sees("user · hidden")
+        await app.press("b")
+        await app.sees("Bring back 1 message", "down more", "Mind the details")
+        await app.press(*["pagedown"] * 5)
+        await app.sees("LAST-WORDS", "Confirm")

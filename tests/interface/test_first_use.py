@@ -12,7 +12,7 @@ from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.hosts.codex import trust
 from ctxtop.tui.cli import cli
 from ctxtop.tui.feed.history import gist_of
-from support.common import CTXTOP, ctxtop, ctxtop_json
+from support.common import CTXTOP, configure, ctxtop, ctxtop_json
 from support.dsh_log import story
 from support.other_logs import ClaudeLog, CodexLog, PiLog
 from support.terminal import Terminal
@@ -155,3 +155,8 @@ def test_the_line_of_a_result_is_what_was_printed_and_its_text_stays_whole(home,
     assert gist_of(log, log.session.row_at(seq)).text == "Built it"
     assert re.search(rf"#{seq} result \S+  Built it\n", ctxtop("status", path).out)
     assert ctxtop("read", path, seq).out == result
+
+
+def test_a_wrong_theme_is_told_the_right_ones():
+    configure('theme = "blue"')
+    assert "theme: must be dark or light" in ctxtop("doctor", status=1).out

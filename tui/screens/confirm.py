@@ -11,14 +11,18 @@ from textual.timer import Timer
 from textual.widgets import Button, Input, Static
 
 from ...engine.control.operator import Preview
-from ...engine.model.text import one_line, short
+from ...engine.model.text import short
 from ...widgets.losses import Sifting
+from ...widgets.page import Page
+from ...widgets.reader import Reader
 from ...widgets.styled import plain, set_titles
 from .dialogs import Editor, Keys
 from .lost import LossDialog, OnLines
 
 _TYPING_PAUSE = 0.4
-_MOST_QUOTED = 24
+_QUOTE_WIDTH = 69
+_QUOTE_OPENING = 5000
+"""Characters enough to fill the quotation's room on any screen."""
 
 
 class Confirmed(NamedTuple):
@@ -55,6 +59,10 @@ class Confirm(LossDialog[Confirmed]):
         Binding("n", "cancel"),
         Binding("e", "edit"),
         Binding("s", "other_strategy"),
+        Binding("up", "scroll_quote(-1)"),
+        Binding("down", "scroll_quote(1)"),
+        Binding("pageup", "turn_quote(-1)"),
+        Binding("pagedown", "turn_quote(1)"),
         Binding("left", "app.focus_previous"),
         Binding("right", "app.focus_next"),
     ]
@@ -65,15 +73,16 @@ class Confirm(LossDialog[Confirmed]):
         self._editor = Editor(preview.text) if preview.editable and tools.compare else None
         self._note = Input(placeholder="A note for this and every later window (optional)", compact=True)
         self._recount: Timer | None = None
+        self._quote = Reader().add_class("quoted") if preview.text and not tools.compare else None
 
     def body(self) -> ComposeResult:
         preview = self._preview
         for name, value in preview.facts:
             yield Horizontal(Static(plain(name), classes="aside"), Static(plain(value)), classes="fact")
-        if preview.text and not self._tools.compare:
-            lines = preview.text[: _MOST_QUOTED * 200].splitlines()
-            quoted = [one_line(line, 140) for line in lines[:_MOST_QUOTED]] + ["…"] * (len(lines) > _MOST_QUOTED)
-            yield Static(plain("\n".join(quoted)), classes="quoted")
+        if self._quote:  # its height is settled now, so that the buttons do not move under the pointer
+            self._quote.styles.height = Page.of(None, preview.text[:_QUOTE_OPENING], _QUOTE_WIDTH).height
+            self._quote.can_focus = False
+            yield self._quote
         if preview.refusal:
             yield Static(plain(f"Cannot be sent: {preview.refusal}"), classes="error")
         if self._tools.compare:
@@ -96,6 +105,7 @@ class Confirm(LossDialog[Confirmed]):
         if self._typing:
             return [("ctrl+s", verb), ("tab", "next"), ("esc", "stop typing")]
         keys = [("y", verb), *[("e", "edit")] * bool(self._editor)]
+        keys += [("down", "more")] * bool(self._quote and self._quote.page.height > self._quote.lines_in_view)
         keys += (
             self.list_keys()
             if self.losses.has_focus
@@ -117,6 +127,26 @@ class Confirm(LossDialog[Confirmed]):
     def on_mount(self) -> None:
         self.losses.detail.display = False
         self._compare()
+
+    def on_reader_resized(self) -> None:
+        if (quote := self._quote) is None:
+            return
+        width = quote.text_width
+
+        def show(page: Page) -> None:
+            if width == quote.text_width:
+                quote.show(page)
+                self.show_keys()
+
+        self.in_background(lambda: Page.of("quote", self._preview.text, width), show)
+
+    def action_scroll_quote(self, by: int) -> None:
+        if self._quote:
+            self._quote.action_move(by)
+
+    def action_turn_quote(self, by: int) -> None:
+        if self._quote:
+            self._quote.action_turn_page(by)
 
     def on_text_area_changed(self) -> None:
         if self._recount:
