@@ -76,7 +76,7 @@ def _sentences(text: str) -> Iterator[_Sentence]:
                 number = f"{item[2]} " if item and item[2] and not nth else ""
                 worth += lent - 1.5 * each.endswith((":", "："))
                 yield _Sentence(place, number + each, worth, heading, ban)
-                ban = place if directions.ban_of(line.strip()) else ban
+                ban = place if directions.rules_heading(each) else ban
             place += 1
 
 

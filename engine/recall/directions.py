@@ -11,50 +11,56 @@ _BARE_TOKENS, _RUN_ON_TOKENS = 8, 70
 _CLAUSE = r"(?:^|[,;:(—–] ?|\b(?:and|but|so|please|just|also|then|you|let[’']?s) |- )[*_]*"
 _EVER = r"(?:never(?! mind)|always)(?! \w+(?:[^s]s|[^e]ed)\b)"
 """Not where it only describes, as in "never matches"."""
+_IN_CHINESE = r"(?=[\u3400-\u9fff])"
+"""Spares other text the time that the Chinese cues take."""
 _FOR_GOOD = (
-    r"禁止|严禁|切勿|一律|今后|(?:^|[，、 ]|记住|记得|另外|还有|那|你|请)以后"
+    r"禁止|严禁|切勿|一律|今后|(?<![^，、 住得外有那你请])以后"
     r"|(?:始终|永远|每次)(?![^，]{0,20}(?:报错|失败|超时|崩|卡|都会|都是|无法|没有))"
 )
 """Not where it describes a fault, as in "每次都报错", nor 以后 as "after"."""
 _BINDS = (
-    r"\b(?:(?:is|are) (?:banned|prohibited)|hands off|ask (?:me )?(?:first|before)|leave [^,]{1,60} alone"
-    r"|we use \S+, not)\b|^(?:don[’']?ts|out of scope|non-goals): "
-    r"|(?<!要)不要(?!紧)|不得(?![不了已])|不许|不准(?!确)|不允许|不可以|必须|务必|请勿|保持(?!不住)|只用|只改|只许|记住"
-    r"|一定要|请用|先问我|不做: "
-    r"|(?:千万|绝对)[不别]|(?<!能)不能(?:出现|引入|提交|超过|直接|[改动删碰有]|用(?![了，。]|$))|只能(?:使?用|改|在|通过)"
-    r"|统一(?!一下)|(?:^|[，。, 先都也就可请])别(?![的人名处扭])"
+    r"(?<!要)不要(?!紧)|不得(?![不了已])|不许|不准(?!确)|不允许|不可以|必须|务必|请勿|保持(?!不住)|只用|只改|只许|记住"
+    r"|一定要|请用|先问我|(?:不做|约定|规则|约束|规范|注意事项): "
+    r"|(?:千万|绝对)[不别]|统一(?!一下)|只能(?:使?用|改|在|通过)"
+    r"|(?<!能)不能(?:出现|引入|提交|超过|直接|[改动删碰有]|用(?![了，。]|$))"
 )
+_DONT = r"(?<![特区分类级识性告个差辨])别"
+_BARRED = (
+    r"(?:is|are) (?:banned|prohibited)|hands off|ask (?:me )?(?:first|before)|leave [^,]{1,60} alone|we use \S+, not"
+)
+_HEADED = r"(?:don[’']?ts|out of scope|non-goals|rules|constraints|conventions)(?=: )"
 _RULE = re.compile(
     rf"{_CLAUSE}(?:{_EVER}|do not|don[’']?t|avoid|keep(?! going| in mind)"
     r"|only(?! \w+ed\b| \S+ (?:was|were)\b)|stop \w+ing|stick to"
     r"|leave|prefer|no need)\b"
     r"|\b(?:must|make sure|be sure to|ensure|remember|from now on|going forward|in (?:the )?future|at all times"
-    r"|under no circumstances|not allowed|forbidden|off.limits|unchanged|untouched"
+    rf"|under no circumstances|not allowed|forbidden|off.limits|unchanged|untouched|{_BARRED}"
     r"|(?:should|shall|may)(?: not|n[’']t| never| always| only)"
     r"|i(?:[’']d| would)? (?:prefer\w?|only want|don[’']?t want|do not want)|please use|whenever|every time"
     r"|(?:after|before) (?:each|every|any)|without (?:asking|my|changing|touching|breaking))\b"
-    r"|^(?:use|no \w+ing|rule|important|constraint)\b"
-    rf"|{_FOR_GOOD}|{_BINDS}|(?<!能)不能|只能|(?<!我)记得|(?<![特区分类级识性告个差辨])别(?![的人名处扭])",
+    rf"|^(?:use|no \w+ing|rule|important|constraint|{_HEADED})\b"
+    rf"|{_IN_CHINESE}(?:{_FOR_GOOD}|{_BINDS}|(?<!能)不能|只能|(?<!我)记得|{_DONT}(?![的人名处扭]))",
     re.IGNORECASE,
 )
 _LASTING = re.compile(
     rf"{_CLAUSE}{_EVER}\b|\b(?:from now on|going forward|at all times|under no circumstances|whenever|every time"
     r"|(?:after|before) (?:each|every|any)|(?:must|should) (?:never|always))\b"
-    rf"|{_FOR_GOOD}",
+    rf"|{_IN_CHINESE}(?:{_FOR_GOOD})",
     re.IGNORECASE,
 )
 _FIRM = re.compile(
     _CLAUSE + r"(?:do not|don[’']?t|avoid|only(?! \w+ed\b| \S+ (?:was|were)\b)|stop \w+ing|stick to)\b"
-    r"|^no \w+ing\b"
+    rf"|^(?:no \w+ing|{_HEADED})\b"
     r"|\b(?:must|not allowed|forbidden|off.limits|please use|without asking|only want|remember to"
-    r"|unchanged|untouched)\b"
-    rf"|{_BINDS}|(?<![特区分类级识性告个差辨])别[动改碰删用]",
+    rf"|unchanged|untouched|{_BARRED})\b"
+    rf"|{_IN_CHINESE}(?:{_BINDS}|{_DONT}[动改碰删用]|(?<![^，。, 先都也就可请])别(?![的人名处扭]))",
     re.IGNORECASE,
 )
 _LOGGED = re.compile(r"\d\d:\d\d:\d\d.{0,40}\b(?:ERROR|WARN|WARNING|INFO|DEBUG)\b")
-_BANS_LIST = re.compile(
+_HEADS_RULES = re.compile(
     r"(?i)[#* ]*((?:please |you )?(?:do not|don[’']?ts?|never|must not|avoid)(?: [\w ]{1,24})?|forbidden|not allowed"
-    r"|out of scope|non-goals|\w{0,4}(?:不要|不许|不能|不得|禁止|严禁|不做)\w{0,6})\**[:：]\**$"
+    r"|out of scope|non-goals|rules|constraints|conventions|\w{0,4}(?:不要|不许|不能|不得|禁止|严禁|不做)\w{0,6}"
+    r"|\w{0,4}(?:约定|规则|约束|规范|注意事项))(?:如下)?\**[:：]\**$"
 )
 _HOLDS_OFF = re.compile(
     r"(?i)\b(?:do not|don[’']?t) (?:fix|change|edit|modify|implement|write|do|touch) any(?:thing| code| files?)"
@@ -80,8 +86,8 @@ _REVERSAL = re.compile(
     r"\b(?:actually|instead|no longer|any ?more|after all|never ?mind|scratch that|changed? (?:of plan|my mind)"
     r"|forget|disregard|ignore|cancel|revoke|withdraw|lift(?:ed)?|undo|revert|(?:can|may) now|you (?:can|may)"
     r"|(?:is|are|[’']s) (?:now )?(?:fine|ok|okay|allowed))\b|^(?:no|stop|wait)\b"
-    r"|(?<![计运结估预])算了|撤销|撤回|作废|改用"
-    r"|不用|不再|不必|可以了|现在可以|(?<!不)允许|也行|也可以|可以(?:[改动删]|用)了",
+    rf"|{_IN_CHINESE}(?:(?<![计运结估预])算了|撤销|撤回|作废|改用"
+    r"|不用|不再|不必|可以了|现在可以|(?<!不)允许|也行|[也你]可以|可以\w{1,6}了|没关系|无所谓|解除)",
     re.IGNORECASE,
 )
 _ALTERS = re.compile("改为|改成|换成|取消|忽略")
@@ -102,7 +108,8 @@ _ASSENT = re.compile(
     re.IGNORECASE,
 )
 _PICKS = re.compile(
-    r"(?:(?i:yes|no|ok|okay|i think|let[’']?s|go with|do|option|please|好的?|不|那|还是|就|用|按|选择?|方案|选项|第)[ ,，]*){0,5}"
+    r"(?:(?i:yes|no|ok|okay|i think|let[’']?s|go with|do|option|please"
+    r"|好的?|不|那|还是|就|用|按|选择?|方案|选项|第)[ ,，]*){0,5}"
     r"([A-E1-9一二三四五]|[a-e](?![ .]\w))(?: ?[个种]|(?=方案))?(?=[.),，。]|$| is| it is| ?(?:吧|方案|来))"
     r"(?!\.\d|[,，] ?(?:[A-Eb-e1-9](?![A-Za-z])|[二三四五]))"
 )
@@ -119,19 +126,22 @@ def is_rule(sentence: str) -> bool:
     return not is_question(sentence) and _RULE.search(sentence) is not None and not _LOGGED.search(sentence)
 
 
-def ban_of(line: str) -> str:
-    """The words of a line such as "Do not:", without which the items after it say the opposite."""
-    return found[1] if line.endswith((":", "：", "*")) and (found := _BANS_LIST.match(line)) else ""
+def rules_heading(line: str) -> str:
+    """The words of a line such as "Do not:" or "Rules:", which gives the items after it their meaning."""
+    return found[1] if line.endswith((":", "：", "*")) and (found := _HEADS_RULES.match(line)) else ""
 
 
 def statements(text: str) -> Iterator[str]:
     """Its sentences, each of which can be read alone: an item under "Do not:" starts with those words."""
-    ban = ""
-    for line in filter(None, map(str.strip, text.split("\n"))):
-        if ban and prose.is_item(line):
-            yield f"{ban}: {' '.join(prose.sentences(line))}"
-        elif not (ban := ban_of(line)):
-            yield from prose.sentences(line)
+    heading = ""
+    for line in text.split("\n"):
+        if not (said := list(prose.sentences(line))):
+            continue
+        if heading and prose.is_item(line):
+            yield f"{heading}: {' '.join(said)}"
+        else:
+            heading = rules_heading(said[-1])
+            yield from said[:-1] if heading else said
 
 
 def _rules_of(sentence: str) -> list[str]:

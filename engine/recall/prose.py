@@ -13,7 +13,7 @@ _SENTENCE_END = re.compile(
     r"(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+|(?<=[。！？；])(?![”’」）。！？])|(?<=[。！？][”’」）])|[\n\u2028\u2029]",
     re.MULTILINE,
 )
-_BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)])\s+|\d{1,2}[、）]\s*")
+_BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)])\s+|(?:\d{1,2}|[一二三四五六七八九十])[、）]\s*|（\d{1,2}）\s*")
 _MACHINE_LINE = re.compile(
     r"\s*(?:at \S+.*[:(]\d|File \"|Traceback |\[?\d{4}[-/]\d\d[-/]\d\d|\[?\d\d:\d\d:\d\d|[$❯➜⎿⏺│├└] |@@ |[+-]\s{2,}\S"
     r"|\S+:\d+[:)]|\[?(?:INFO|WARN|WARNING|DEBUG|ERROR|TRACE|FAIL|PASS)\b|[{}\]]|\"[^\"]+\": |//)"

@@ -224,8 +224,8 @@ def error_lines(output: str, failed: bool) -> Iterator[str]:
     """Those that report an error. Source code that mentions one does not, nor what is logged by tests that pass."""
     lines = _lines(output)
     for at, line in enumerate(lines):
-        likely = len(line) < 400 and (failed or _ERROR_HINT.search(line))
-        if likely and _ERROR.search(line) and not _SOURCE.match(line) and not _PASSED_TEST.match(line):
+        found = len(line) < 400 and (_ERROR.search(line) if _ERROR_HINT.search(line) else failed and _ERROR.match(line))
+        if found and not _SOURCE.match(line) and not _PASSED_TEST.match(line):
             closing = lines[max(at + 1, len(lines) - _CLOSING_LINES) :]
             if failed or re.search(_FAULT, line) or not _all_passed(closing):
                 yield normal(line)

@@ -54,6 +54,7 @@ def test_a_remark_is_no_rule(home, remark):
     [
         ("Fix it.\nDo not:\n- use npm\n- edit the lock\nThanks.", ["Do not: use npm", "Do not: edit the lock"]),
         ("不要：\n1、改英文原文\n2、删除图片", ["不要: 改英文原文", "不要: 删除图片"]),
+        ("接手这个项目。约定如下：\n一、字段只加不删\n（2）返回值包一层", ["约定: 字段只加不删", "约定: 返回值包一层"]),
         ("1. never push;\n2. don't rebase;\n3. always lint;", ["never push;", "don't rebase;", "always lint;"]),
     ],
 )
@@ -68,6 +69,17 @@ def test_a_rule_in_a_run_on_sentence_outlasts_later_chatter(home):
     turn(made, "这个项目写得比较早，当时赶工期，" * 10 + "迁移目录不要动，你看看能优化吗")
     chatter(made, 80)
     assert "迁移目录不要动" in checkpoint(made, home)
+
+
+@pytest.mark.parametrize("lifted", ["现在开始你可以自己提交了", "小改动直接提交没关系"])
+def test_an_old_rule_is_not_shown_without_the_words_that_lift_it(home, lifted):
+    made = DshLog()
+    turn(made, "不要自动提交")
+    chatter(made, 3)
+    turn(made, lifted)
+    chatter(made, 80)
+    text = checkpoint(made, home)
+    assert "不要自动提交" in text and lifted in text
 
 
 def test_each_of_two_rules_in_a_sentence_is_kept_or_lost_alone(home):
