@@ -195,6 +195,8 @@ export class Mailbox {
   close() {
     clearInterval(this.#heartbeat)
     this.#watcher?.close()
+    // The status goes first. While it is there, a request that has vanished counts as cancelled.
+    rmSync(join(this.folder, 'plugin.json'), { force: true })
     rmSync(this.folder, { recursive: true, force: true })
   }
 }

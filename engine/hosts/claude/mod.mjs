@@ -373,6 +373,8 @@ export function register(on) {
 
   on('session.end', async ($, e, next) => {
     if (folder && e.reason !== 'clear' && e.reason !== 'resume') {
+      // The status goes first. While it is there, a request that has vanished counts as cancelled.
+      await $.fs.remove(`${folder}/plugin.json`).catch(ignore)
       const names = await $.fs.list(folder).catch(() => [])
       await Promise.allSettled(names.map(({ name }) => $.fs.remove(`${folder}/${name}`)))
       await $.fs.remove(folder).catch(ignore)
