@@ -142,3 +142,15 @@ def test_a_reloaded_mod_leaves_no_mailbox_that_nobody_reads(host):
     host.wait_until_ready()
     ctxtop("pin", host.session, PIN)
     assert PIN in host.run("Next.")[0].text
+
+
+def test_a_second_reset_waits_while_the_first_asks_the_model(host):
+    begin(host, 8)
+    host.model.index = gate = Gate(host.model.index(None))
+    first = subprocess.Popen([*CTXTOP, "compact", host.session, "--strategy", "index", "--yes"])
+    gate.wait()
+    second = subprocess.Popen([*CTXTOP, "handoff", host.session, "--yes"], stderr=subprocess.PIPE, text=True)
+    assert "Queued" in second.stderr.readline()
+    gate.release()
+    assert "T1 landed after the preview" in second.communicate(timeout=60)[1] and first.wait(60) == 0
+    assert [anchor["kind"] for anchor in ctxtop_json("anchors", host.session)] == ["index"]

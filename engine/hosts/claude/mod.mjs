@@ -14,7 +14,7 @@ const ignore = () => {}
 
 let setup // what the installer wrote: { python, config, run }
 let folder, isHeadless, child, published, session, compaction
-let problem = 'starting', failures = 0, asked = 0, idle = true, isPromptQueued = false
+let problem = 'starting', failures = 0, asked = 0, idle = true, isPromptQueued = false, safePoint = Promise.resolve()
 const waiting = new Map()
 const tools = new Map()
 const forks = new Set() // the sessions that have just been branched off
@@ -240,10 +240,10 @@ async function checkMail($) {
   if (problem) return
   const mail = (await ask($, { id: `${++asked}`, event: 'mail' }, PATIENT_MS))?.done
   const state = await current($)
-  const isSafe = idle && !compaction && mail?.safe?.includes(state.id)
-  if (isSafe || mail?.now?.includes(state.id)) {
-    await offer($, (await converse($, state, { event: isSafe ? 'safe' : 'now' }, PATIENT_MS))?.tools)
-  }
+  const serve = async event => offer($, (await converse($, state, { event }, PATIENT_MS))?.tools)
+  if (mail?.now?.includes(state.id)) await serve('now')
+  // One at a time: a second /compact would queue behind the first, and then run as if the user had typed it.
+  if (mail?.safe?.includes(state.id)) await (safePoint = safePoint.then(() => idle && state === session && serve('safe')).catch(ignore))
   return mail
 }
 
