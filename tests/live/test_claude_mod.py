@@ -8,7 +8,7 @@ import pytest
 
 from ctxtop.engine.reading.locks import is_locked
 from support.claude_contract import ClaudeContract
-from support.common import CTXTOP, ctxtop, ctxtop_json, json_lines, until
+from support.common import CTXTOP, configure, ctxtop, ctxtop_json, json_lines, until
 from support.model import Gate, call
 
 PIN, LATER = "PIN-77 never run the migrations.", "PIN-78 mind the yen."
@@ -154,3 +154,18 @@ def test_a_second_reset_waits_while_the_first_asks_the_model(host):
     gate.release()
     assert "T1 landed after the preview" in second.communicate(timeout=60)[1] and first.wait(60) == 0
     assert [anchor["kind"] for anchor in ctxtop_json("anchors", host.session)] == ["index"]
+
+
+@pytest.mark.parametrize("strategy", ["handoff", "summary"])
+def test_the_users_own_compact_follows_the_strategy_and_keeps_the_pin(host, strategy):
+    configure(f'strategy = "{strategy}"')
+    begin(host, 4)
+    ctxtop("pin", host.session, PIN)
+    host.run("Go on.", host.read(4), host.read(5))
+    host.type("/compact")
+    until(lambda: b"<local-command-stdout>" in host.path().read_bytes())
+    host.wait()
+    for request in host.run("Next.", host.read(6)):
+        assert request.text.count(PIN) == 1 and "FACT-1-35" not in request.text
+    assert [(each["kind"], each["trigger"]) for each in ctxtop_json("anchors", host.session)] == [(strategy, "manual")]
+    assert bool(host.model.seen("summary")) == (strategy == "summary")

@@ -272,12 +272,15 @@ function noteSent(state) {
   state.unlogged.push(...state.notes.splice(0).map(({ uuid }) => uuid))
 }
 
+/** Of the messages to compact. The conversation also ends on a typed /compact, which is logged only afterwards. */
+const recentOf = messages => messages.slice(-RECENT).map(({ handle }) => handle)
+
 /** The log has a compaction only after the next request, so Python is told what it is going to hold. */
 async function afterCompaction($, state, before, { messages }, isOurs) {
   const known = new Set(before.map(({ handle }) => handle))
   const written = messages.filter(({ handle }) => !known.has(handle)).map(({ text }) => text)
   const kept = messages.map(({ handle }) => handle).filter(handle => known.has(handle))
-  const event = { event: 'compacted', compaction: { text: written[0] ?? '', kept, isOurs } }
+  const event = { event: 'compacted', recent: recentOf(before), compaction: { text: written[0] ?? '', kept, isOurs } }
   await beforeRequest($, state, event, () => isOurs ? written : [])
 }
 
@@ -352,7 +355,7 @@ export function register(on) {
     const state = await current($)
     if (e.trigger === 'precompute') return state.intercepts ? { skip: 'ctxtop writes the checkpoint' } : next(e)
     const ours = e.trigger === 'manual' ? compaction : undefined
-    const event = { event: 'compacting', trigger: e.trigger === 'auto' ? 'auto' : 'manual' }
+    const event = { event: 'compacting', recent: recentOf(e.messages), trigger: e.trigger === 'auto' ? 'auto' : 'manual' }
     if (!ours) await converse($, state, event, STEP_MS)
     const { checkpoint } = ours ?? event
     const written = checkpoint && replaced(state, e.messages, checkpoint)
