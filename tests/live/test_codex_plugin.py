@@ -11,6 +11,7 @@ from ctxtop.engine.catalog.registry import operator_of
 from ctxtop.engine.hosts.codex import app_server
 from ctxtop.engine.hosts.codex.rpc import Client
 from ctxtop.engine.model.errors import Refused
+from support.codex import is_idle
 from support.codex_contract import CodexContract
 from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.model import Gate, outside_quotations
@@ -38,6 +39,7 @@ def compact(host):
     windows = len(host.log().session.windows)
     host.client.call("thread/compact/start", threadId=host.session)
     until(lambda: len((session := host.log().session).windows) > windows and not session.working)
+    until(lambda: is_idle(host.client, host.session))
 
 
 def seq_of(host, text):

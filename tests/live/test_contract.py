@@ -258,13 +258,13 @@ def test_the_host_goes_on_when_python_hangs_or_is_missing(host):
     host.shrink()
     begin(host)
     ctxtop("pin", host.session, PIN)
-    times = []
 
     def timed(number):
         return lambda request: times.append(time.monotonic()) or host.read(number)
 
-    host.run("With Python.", *map(timed, range(2)))
+    host.run("With Python.", *map(host.read, range(2)))
     host.python.hang()
+    times = [time.monotonic()]
     host.run("With Python hung.", *map(timed, range(3)))
     # Two seconds are promised. The rest allows for a busy machine, and is still short of any other time-out.
     assert max(later - earlier for earlier, later in pairwise(times)) < 4.5

@@ -3,10 +3,12 @@
 import base64
 import signal
 import sys
+import time
 from random import Random
 
 import pytest
 
+from ctxtop.engine.control.request import Request
 from support.common import configure, ctxtop, ctxtop_json, json_lines, until
 from support.dsh import SESSION, TASK, cat
 from support.dsh_log import DshLog
@@ -72,6 +74,9 @@ def test_without_python_the_pipe_repeats_the_pin_or_the_operator_is_told(rig):
     dsh = rig.sdk()
     dsh.run(TASK)
     ctxtop("pin", SESSION, PIN)
+    # The pipe gets the pin's text with the answer that follows. It starts no other conversation until then.
+    (mailbox := rig.mailbox()).post(flush := Request("flush", "flush", session=SESSION, deadline=time.time() + 60))
+    until(lambda: mailbox.stage(flush.id) == "done")
     kill()
     rig.model.script += map(cat, range(20))
     dsh.run("continue")

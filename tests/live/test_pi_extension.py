@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ctxtop.engine.catalog.registry import channel_of
-from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, texts, until
+from support.common import CTXTOP, configure, ctxtop, ctxtop_json, follow, json_lines, until
 from support.model import Gate, Reply
 from support.pi import OmpRig, PiRig
 
@@ -89,7 +89,7 @@ def test_a_pin_is_in_the_retry_after_an_overflow_and_after_the_users_own_compact
     ]
     before = len(host.model.seen())
     host.send("continue")
-    until(lambda: "THE-END" in texts(host.log()))
+    until(lambda: any(event["type"] == "agent_end" and "THE-END" in str(event) for event in host.events))
     host.wait()
     retry = host.model.seen()[before + 5].text
     assert retry.count(PIN) == 1 and "FACT-1-35" not in retry
@@ -163,6 +163,7 @@ def test_a_pinned_message_is_still_the_same_one_in_a_fork_that_numbers_its_rows_
     leaf = json_lines(host.path().read_text())[-1]["id"]
     host.run("ABANDONED prompt.", host.read(1), host.read(2))
     host.rpc("prompt", message=f"/back {leaf}")
+    until(lambda: "ABANDONED" not in str(host.rpc("get_messages")))
     host.run("On the branch.", *map(host.read, range(3, 8)))
     seq = seq_of(host, "FACT-3-35 ")
     ctxtop("pin", host.session, seq)

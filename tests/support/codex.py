@@ -6,7 +6,7 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from ctxtop.engine.hosts.codex.rpc import own_server, socket_of
+from ctxtop.engine.hosts.codex.rpc import daemon, own_server, socket_of
 
 from .common import until
 from .hosts import clean_environment
@@ -30,6 +30,11 @@ def function(name, namespace=None, **arguments):
     """A reply that calls a tool."""
     call = {"type": "function_call", "name": name, "arguments": json.dumps(arguments), "call_id": os.urandom(6).hex()}
     return call | ({"namespace": namespace} if namespace else {})
+
+
+def is_idle(client, thread):
+    """The log shows the end of a turn a moment before Codex would start another."""
+    return client.call("thread/read", threadId=thread)["thread"]["status"]["type"] != "active"
 
 
 class CodexModel(Loopback):
@@ -90,7 +95,12 @@ class CodexRig:
     def start_daemon(self):
         command = [self.program, "app-server", "--listen", "unix://"]
         self.server = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True)
-        until(socket_of(self.home).exists)
+
+        def listens():
+            with daemon(self.home) as client:
+                return client is not None
+
+        until(listens)
 
     def configure(self, line):
         path = self.home / "config.toml"
@@ -133,4 +143,4 @@ class CodexRig:
 
         before = ended()
         client.call("turn/start", threadId=thread, input=[{"type": "text", "text": text}])
-        return lambda: ended() > before
+        return lambda: ended() > before and is_idle(client, thread)

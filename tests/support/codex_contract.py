@@ -47,7 +47,6 @@ class CodexContract(HostRig):
 
     def wait(self):
         until(self._ended, 90)
-        until(lambda: self.client.call("thread/read", threadId=self.session)["thread"]["status"]["type"] != "active")
 
     def stop(self):
         self.close_host()

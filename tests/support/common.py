@@ -45,8 +45,10 @@ def follow(path):
 
 
 def configure(text):
+    """In one step, or a running app could take the empty file for the last good config."""
     default_path().parent.mkdir(parents=True, exist_ok=True)
-    default_path().write_text(text, encoding="utf-8")
+    (draft := default_path().with_suffix(".new")).write_text(text, encoding="utf-8")
+    draft.replace(default_path())
 
 
 def texts(log, rows=None):

@@ -60,7 +60,7 @@ class Python:
         self._signal(signal.SIGKILL)
 
     def remove(self):
-        self.path.unlink()
+        self.path.unlink(missing_ok=True)
         self.kill()
 
     def hang(self):

@@ -130,7 +130,7 @@ class Rig:
         return open_log(self.path(session))
 
     def mailbox(self):
-        return Mailbox(until(lambda: next(self.dsh_home.glob(f"ctxtop/run/{self.processes[-1].pid}*"), None)))
+        return Mailbox(until(lambda: next(self.dsh_home.glob(f"ctxtop/run/{self.processes[-1].pid}-*"), None)))
 
     def wait_for_plugin(self):
         until(lambda: (status := self.mailbox().status()) and not status.problem and status.sessions)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from .common import until
 from .contract import HostRig
 from .dsh import Rig
 from .model import Reply, call
@@ -31,6 +32,7 @@ class DshContract(HostRig):
 
     def wait(self):
         self.dsh.wait(self.turn)
+        until(lambda: not self.log().session.working)  # DSH tells of an event before it has written it
 
     def stop(self):
         self.dsh.close()
