@@ -9,8 +9,9 @@ from ..model.tokens import estimate
 
 _MOST_CHARS = 60_000
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)"
-    r"(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+|(?<=[。！？；])(?![”’」）。！？])|(?<=[。！？][”’」）])|[\n\u2028\u2029]",
+    r"(?<=[.!?。！？；”’」）])"
+    r"(?:(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)(?<!^\w\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?!(?<=etc\.) [a-z])\s+"
+    r"|(?<=[。！？；])(?![”’」）。！？])|(?<=[。！？][”’」）]))|[\n\u2028\u2029]",
     re.MULTILINE,
 )
 _BULLET = re.compile(r"(?:[-*•>]|\d{1,2}[.)])\s+|(?:\d{1,2}|[一二三四五六七八九十])[、）]\s*|（\d{1,2}）\s*")
@@ -78,10 +79,10 @@ def asks(text: str) -> bool:
 def terms(text: str) -> set[str]:
     """What a text is about: the stems of its uncommon words, and its pairs of Chinese characters."""
     found: set[str] = set()
-    for word in _WORD.findall((text if text.isascii() else _COMMON_CHINESE.sub(" ", text)).lower()):
+    for word in set(_WORD.findall(text.lower())) - _COMMON:
         if not word.isascii():
-            found.update(word[at : at + 2] for at in range(len(word) - 1))
-        elif word not in _COMMON:
+            found.update(part[at : at + 2] for part in _COMMON_CHINESE.split(word) for at in range(len(part) - 1))
+        else:
             found.add(word.removesuffix("ing").removesuffix("ed").rstrip("se")[:6] if word.isalpha() else word)
     return found
 
