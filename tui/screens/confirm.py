@@ -20,7 +20,7 @@ from .dialogs import Editor, Keys
 from .lost import LossDialog, OnLines
 
 _TYPING_PAUSE = 0.4
-_QUOTE_WIDTH = 69
+_QUOTE_WIDTH, _LINES_AROUND_QUOTE = 69, 10
 _QUOTE_OPENING = 5000
 """Characters enough to fill the quotation's room on any screen."""
 
@@ -79,8 +79,8 @@ class Confirm(LossDialog[Confirmed]):
         preview = self._preview
         for name, value in preview.facts:
             yield Horizontal(Static(plain(name), classes="aside"), Static(plain(value)), classes="fact")
-        if self._quote:  # its height is settled now, so that the buttons do not move under the pointer
-            self._quote.styles.height = Page.of(None, preview.text[:_QUOTE_OPENING], _QUOTE_WIDTH).height
+        if self._quote:
+            self._size_quote()  # now, so that the buttons do not move under the pointer
             self._quote.can_focus = False
             yield self._quote
         if preview.refusal:
@@ -127,6 +127,17 @@ class Confirm(LossDialog[Confirmed]):
     def on_mount(self) -> None:
         self.losses.detail.display = False
         self._compare()
+
+    def _size_quote(self) -> None:
+        if self._quote:
+            room = self.host_app.size.height - len(self._preview.facts) - _LINES_AROUND_QUOTE
+            lines = Page.of(None, self._preview.text[:_QUOTE_OPENING], _QUOTE_WIDTH).height
+            self._quote.styles.height = max(1, min(lines, room))
+
+    def on_resize(self) -> None:
+        super().on_resize()
+        if self.is_mounted:
+            self._size_quote()
 
     def on_reader_resized(self) -> None:
         if (quote := self._quote) is None:
