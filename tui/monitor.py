@@ -100,11 +100,16 @@ class SessionMonitor:
             self._reported = None
         if woken or time.monotonic() > due:
             began = time.thread_time()
-            self._summaries, self._surveyed = catalog.survey(), time.monotonic()
+            self._summaries, self._surveyed = self._survey(catalog), time.monotonic()
             self._costs = self._costs[1], time.thread_time() - began
         else:
             self._summaries = [catalog.recheck(summary) if summary.live else summary for summary in self._summaries]
         self._measure(catalog, self._summaries)
+
+    def _survey(self, catalog: Catalog) -> list[SessionSummary]:
+        """The demo has a config of its own, under which the user's sessions would show wrong figures."""
+        summaries, demo = catalog.survey(), self._also
+        return [each for each in summaries if each.path.is_relative_to(demo.parent.parent)] if demo else summaries
 
     def _was_told(self, news: News) -> bool:
         return news.path in self._left and news.time <= self._left[news.path]

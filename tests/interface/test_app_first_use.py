@@ -1,7 +1,10 @@
 """What a newcomer meets in the app, at the usual size of a terminal."""
 
+from ctxtop.engine.control.config_file import ConfigFile
+from ctxtop.engine.hosts.dsh.demo.agent import DemoAgent
+from ctxtop.tui.app import Ctxtop
 from ctxtop.tui.keys import LIST_KEYS, SESSION_KEYS
-from support.app import running
+from support.app import Driver, running
 from support.dsh_log import DshLog, bulk
 from support.other_logs import ClaudeLog
 
@@ -62,3 +65,17 @@ async def test_all_that_would_be_sent_can_be_read_in_the_preview(home):
         await app.sees("Bring back 1 message", "down more", "Mind the details")
         await app.press(*["pagedown"] * 5)
         await app.sees("LAST-WORDS", "Confirm")
+
+
+async def test_the_demo_does_not_show_real_sessions_under_its_own_config(home, tmp_path):
+    made = ClaudeLog()
+    made.user("A real task.")
+    made.write(home)
+    with DemoAgent(tmp_path / "demo") as agent:
+        agent.start(pace=None)
+        async with Ctxtop(ConfigFile(agent.config_path), agent.path, demo=agent.path).run_test(size=SMALL) as pilot:
+            app = Driver(pilot)
+            await app.sees("Anchors")
+            await app.press("s")
+            await app.sees(" sessions, 2 live")
+            assert "2 sessions" in app.text

@@ -72,7 +72,8 @@ def demo(keep: Path | None = None) -> None:
             agent = demo_agent(home)
         with agent:
             agent.start(pace=1.1)
-            run(ConfigFile(agent.config_path), agent.path, demo=agent.path)
+            while run(ConfigFile(agent.config_path), agent.path, demo=agent.path) == "demo":
+                pass  # the list's key for the demo leads back to it
 
 
 COMMANDS = [open_app, demo]
