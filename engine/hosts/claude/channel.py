@@ -82,8 +82,8 @@ class ClaudeChannel(PipeChannel):
             super().check(needs)
         except Refused as refusal:
             by_hand = layout.by_hand(not needs - {"replace"}, self.opened.log.header)
-            instead = f" Or: {by_hand}" * bool(needs & _RESETS)
-            raise Refused(f"{str(refusal).rstrip('.')}.{instead}") from None
+            instead = by_hand if needs & _RESETS else "Tell the agent in a message."
+            raise Refused(f"{str(refusal).rstrip('.')}. Or: {instead}") from None
 
     def check_stopped(self, needs: Abilities) -> None:
         if unsupported := self.unsupported():
