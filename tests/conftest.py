@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ctxtop.engine.meter.tokenizer import tokenizer
 from support.dsh import Rig
 
 settings.register_profile(
@@ -19,6 +20,12 @@ def pytest_collection_finish():
     """As the app does when it is not under test. Else collecting garbage takes a quarter of the app tests' time."""
     gc.freeze()
     gc.set_threshold(10_000, 3, 300)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def loaded_tokenizer():
+    """Else it would load in the background of whichever test first made a request, and change the counts midway."""
+    tokenizer.load(wait=60)
 
 
 @pytest.fixture(autouse=True)

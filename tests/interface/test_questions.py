@@ -169,11 +169,11 @@ def test_the_running_total_is_the_bill(home, monkeypatch, seed):
         assert running_total.total.known_usd == pytest.approx(whole.total.known_usd)
 
 
-async def test_who_needs_me_shows_in_a_session_and_first_in_the_list(demo):
+async def test_who_needs_me_shows_in_a_session_and_first_in_the_list(demo, monkeypatch):
     demo.config_path.write_text("bell = true\n" + demo.config_path.read_text())
+    rings = []
+    monkeypatch.setattr("ctxtop.tui.app.Ctxtop.bell", lambda _: rings.append(1))
     async with running(demo.path, (110, 30), demo.config_path) as app:
-        rings = []
-        app.app.bell = lambda: rings.append(1)
         await app.sees("Another session needs you", "failed: Insufficient balance")
         assert rings
         await app.press("s")
