@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from functools import lru_cache
 from itertools import groupby
 
 _LONGEST = 2000
 _JOIN = re.compile(r"[|&;\n]+")
+_PIECE = re.compile(r"""(?:[^ \t\n|&;'"\\]++|'[^']*'|"(?:[^"\\]++|\\.)*+"|\\.)++|[|&;\n]+""", re.DOTALL)
+_PLAIN = re.compile(r"""[^'"\\]+|'([^']*)'|"([^"\\]*)\"""")
 _QUIET = re.compile(r" 2> ?(?:/dev/null|&1)")
 _SEARCH = re.compile(r"(?:\w+=\S* )*(?:\S*/)?(?:rg|ag|[efzu]?grep|git (?:-C \S+ |--no-pager )*grep)(?: |$)")
 _LOOKING = "cat|cd|echo|grep|head|ls|nl|printf|pwd|rg|sed|tail|wc"
@@ -17,17 +18,20 @@ def without_quieting(line: str) -> str:
     return _QUIET.sub("", line).strip()
 
 
-@lru_cache(maxsize=1024)
+def _word(piece: str) -> str:
+    """shlex goes a character at a time, so it gets only the words that need it."""
+    return found[found.lastindex or 0] if (found := _PLAIN.fullmatch(piece)) else shlex.split(piece)[0]
+
+
 def simple_commands(line: str) -> list[list[str]]:
     """The words of each. Empty if the line is very long or cannot be parsed."""
     if len(line) > _LONGEST:
         return []
-    words = shlex.shlex(without_quieting(line).replace("\\\n", ""), posix=True, punctuation_chars="|&;\n")
-    words.whitespace, words.whitespace_split, words.commenters = " \t", True, ""
-    try:
-        return [list(run) for joins, run in groupby(words, lambda word: bool(_JOIN.fullmatch(word))) if not joins]
-    except ValueError:
+    line = without_quieting(line).replace("\\\n", "")
+    if _PIECE.sub("", line).strip(" \t"):  # a quotation that is never closed
         return []
+    runs = groupby(_PIECE.findall(line), lambda piece: bool(_JOIN.fullmatch(piece)))
+    return [list(map(_word, run)) for joins, run in runs if not joins]
 
 
 def complains(printed: str) -> bool:
