@@ -18,21 +18,22 @@ _MOST_MESSAGES = 120
 _CLOSED = ("completed", "deleted", "cancelled", "abandoned")
 
 
-def _nearby(log: Log, row: int, kind: int, forward: bool) -> list[int]:
+def _nearby(log: Log, row: int, kind: int, forward: bool) -> Iterator[int]:
     messages, kinds = log.session.messages, log.session.table.kind
     at = bisect_left(messages, row)
     before, after = (_EARLY, _REACH) if forward else (_REACH, _EARLY)
     earlier, later = messages[max(0, at - before) : at][::-1], messages[at : at + after]
-    return [each for each in (later + earlier if forward else earlier + later) if kinds[each] == kind]
+    return (each for each in (later + earlier if forward else earlier + later) if kinds[each] == kind)
 
 
 def _last_result(log: Log, result: int) -> int:
     """A long command outlives its call, and ends in the result of a later call that asks after it."""
-    handle = log.message(result).running
+    if not (handle := log.message(result).running):
+        return result
     asking: set[str] = set()
     messages = log.session.messages
     at = bisect_left(messages, result) + 1
-    for later in messages[at : at + _REACH] if handle else ():
+    for later in messages[at : at + _REACH]:
         message = log.message(later)
         calls = (call for call in message.calls if handle in call.text)
         asking.update(call.call_id for call in calls if log.reader.intent(call).awaits == handle)
@@ -51,8 +52,9 @@ def has_failed(log: Log, intent: Intent, result: Message) -> bool:
     return not searched or complains(printed)
 
 
-def _action(log: Log, row: int, call: Block, result: int | None) -> Action:
-    last = None if result is None else log.message(_last_result(log, result))
+def _action(log: Log, row: int, call: Block, result: int | None, end: int | None) -> Action:
+    """`end` is the result that tells how it ended."""
+    last = None if end is None else log.message(end)
     intent = log.reader.intent(call)
     failed = last and has_failed(log, intent, last)
     outcome = "pending" if last is None or last.running else "failed" if failed else "ok"
@@ -70,7 +72,7 @@ def actions_at(log: Log, row: int) -> list[Action]:
             break
         results = dict.fromkeys(log.message(later).answers, later) | results
     ends = {call_id: _last_result(log, results[call_id]) for call_id in awaited & results.keys()}
-    return [_action(log, row, call, ends.get(call.call_id)) for call in calls]
+    return [_action(log, row, call, end := ends.get(call.call_id), end) for call in calls]
 
 
 def newest_actions(log: Log, row: int) -> Iterator[Action]:
@@ -94,7 +96,7 @@ def call_behind(log: Log, row: int) -> tuple[int, Block] | None:
 
 def action_behind(log: Log, row: int) -> Action | None:
     found = call_behind(log, row)
-    return found and _action(log, *found, row)
+    return found and _action(log, *found, row, _last_result(log, row))
 
 
 def order_at(log: Log, row: int) -> Order:

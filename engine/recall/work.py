@@ -18,7 +18,7 @@ from .runs import Run, result_of
 
 _MESSAGES, _EDITS = 400, 200
 """How far back the log is read: this many messages, and this many rows that change a file."""
-_EARLIER = 600
+_EARLIER = 500
 """Messages before those, of which only the files read are taken."""
 _CHANGES_A_FILE = 12
 _MENTIONING = 80
@@ -102,8 +102,9 @@ class Work:
         self._oldest = recent[-1] if len(recent) == _MESSAGES else 0
         self._earlier = self._find_earlier()
         own = own_start(log, at)
-        edits = takewhile(lambda row: row >= max(since, own), islice(session.on_branch(session.edits, at), _EDITS))
-        for step in reversed(list(_steps(log, recent, edits))):
+        edits = islice(session.on_branch(session.edits, at), _EDITS)
+        self._edits = set(takewhile(lambda row: row >= max(since, own), edits))
+        for step in reversed(list(_steps(log, recent, self._edits))):
             row = step.row
             for action in reversed(step.actions):
                 # A forked subagent has seen what its parent read, but did not do its parent's work.
@@ -119,9 +120,9 @@ class Work:
         return again
 
     def _find_earlier(self) -> Iterator[Touch]:
-        log, known = self.log, {*self.read, *self.changed}
+        log, known, edits = self.log, {*self.read, *self.changed}, self._edits
         for row in islice(log.session.on_branch(log.session.messages, self._oldest - 1), _EARLIER):
-            calls = log.message(row).calls if log.session.table.kind[row] == Kind.ASSISTANT else ()
+            calls = log.message(row).calls if log.session.table.kind[row] == Kind.ASSISTANT and row not in edits else ()
             reads = (intent for intent in map(log.reader.intent, calls) if intent.verb == "read")
             if any(self.short(path) not in known for intent in reads for path in intent.paths):
                 done = (each for each in actions_at(log, row) if each.intent.verb == "read" and each.outcome == "ok")

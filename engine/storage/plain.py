@@ -49,7 +49,7 @@ class PlainFile(NamedTuple):
         return start
 
     def read(self, frame: int, start: int, size: int) -> bytes:
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             file.seek(start)
             return file.read(size)
 
