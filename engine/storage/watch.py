@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .fingerprint import signature
 
-_BUSY_PAUSE, _QUIET_PAUSE = 0.01, 0.05
+_BUSY_PAUSE, _QUIET_PAUSE = 0.01, 0.07
 _BUSY_SECONDS = 2
 
 
