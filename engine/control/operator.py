@@ -111,10 +111,11 @@ class Operator:
             self.check(self._needs(strategy))
         except Refused as error:
             self._by_hand = self.can_replace and self.host.hands_off_by_hand and strategy is HANDOFF
-            advice = f" Or by hand: {self.host.instead('replace', self.opened.log.header)}" * self._by_hand
             if strategy is not HANDOFF:
                 raise
-            refusal = f"{error}{advice}"
+            refusal = str(error)
+            if self._by_hand and (advice := self.host.instead("replace", self.opened.log.header)) not in refusal:
+                refusal += f" Or by hand: {advice}"
         with self.opened.lock:
             return self.preview_reset(strategy.name, _typed(note), refusal)
 

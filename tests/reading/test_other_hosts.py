@@ -203,7 +203,8 @@ def test_what_a_host_cannot_do_is_explained_and_the_handoff_text_is_still_given(
     path = made.write(home)
     before = path.read_bytes()
     refused = ctxtop("handoff", path, "--yes", status=1)
-    assert "The task, 任务." in refused.out and "context_read" not in refused.out and advice in refused.err
+    assert "The task, 任务." in refused.out and "context_read" not in refused.out
+    assert refused.err.count(advice) == 1
     assert "/compact" in ctxtop("compact", path, "--yes", "--strategy", "index", status=1).err
     next_step = {CodexLog: "ctxtop install codex", PiLog: "ctxtop install omp"}.get(make, "message")
     assert next_step in ctxtop("note", path, "x", status=1).err
