@@ -1,6 +1,6 @@
 """The brief: what a host's own summary left out, worded for the model and added after it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..model.anchors import Anchor
 from ..model.quoting import inline
@@ -76,8 +76,3 @@ def _worded(comparison: Comparison, tokens: int) -> str:
 def brief(log: Log, anchor: Anchor, tokens: int = TOKENS) -> str:
     """For an anchor that is in the log. Empty if it left nothing out."""
     return _worded(Comparison.at_anchor(log, anchor), tokens)
-
-
-def brief_for(log: Log, span: Sequence[int], kept: Sequence[int], summary: str, tokens: int = TOKENS) -> str:
-    """For a summary that is about to replace `span`. Empty if it leaves nothing out."""
-    return _worded(Comparison(log, span, kept, summary, log.session.last_row), tokens) if span else ""

@@ -4,7 +4,7 @@ import pytest
 
 from ctxtop.engine.catalog.registry import open_log
 from ctxtop.engine.model.tokens import estimate
-from ctxtop.engine.recall.brief import brief, brief_for
+from ctxtop.engine.recall.brief import brief
 from ctxtop.engine.recall.loss import dropped_orders
 from support.common import ctxtop, ctxtop_json
 from support.dsh_log import DshLog, bulk
@@ -96,13 +96,11 @@ def test_what_was_read_again_is_listed_with_its_tokens(home):
     assert "Work in progress" in shown and f"again afterwards, for ≈{made.costs[again]} tokens" in shown
 
 
-def test_the_brief_is_the_same_before_and_after_the_anchor_and_holds_only_what_was_left_out(home):
+def test_the_brief_holds_only_what_was_left_out(home):
     made, summary = work(session("Never force-push.", "Always sign commits.")), "Commits are always signed. pytest."
-    log = open_log(made.write(home))
-    planned = brief_for(log, log.session.surface[1:], [], summary)
     made.compact(summary)
-    assert brief(*last_anchor(made, home)) == planned
-    assert "the user: `Never force-push.`" in planned and "cart/total.py" in planned and "sign" not in planned
+    text = brief(*last_anchor(made, home))
+    assert "the user: `Never force-push.`" in text and "cart/total.py" in text and "sign" not in text
 
 
 def test_the_brief_is_empty_when_nothing_is_missing_and_bounded_when_much_is(home):
