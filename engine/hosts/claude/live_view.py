@@ -7,7 +7,7 @@ from itertools import takewhile
 from ...control.open_session import OpenSession
 from ...model.errors import Refused
 from ...model.message import Json, as_text
-from ...model.table import ORDER_KINDS
+from ...model.table import ORDER_KINDS, Fate
 from ...reading.log import Log
 from ...storage.scan import parse_object
 from .foresight import compaction_rows, rewind_rows
@@ -38,8 +38,9 @@ class LiveView:
         return bool(self._opened.log.session.memory.history or self._opened.guided or self._opened.config.brief)
 
     def _has(self, uuids: list[str]) -> bool:
-        translator = translator_of(self._opened.log)
-        waiting = [uuid for _, uuid in translator.waiting_notes.values()]
+        """A note's held copy stands for it, unless a compaction that was logged after that copy has hidden it."""
+        translator, fate = translator_of(self._opened.log), self._opened.log.session.fate
+        waiting = [uuid for row, uuid in translator.waiting_notes.values() if fate[row] == Fate.VISIBLE]
         return all(uuid in translator.rows or uuid in waiting for uuid in uuids)
 
     def wait(self, condition: Callable[[], bool]) -> bool:
